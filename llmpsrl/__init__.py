@@ -1,0 +1,1 @@
+"""Posterior sampling for reinforcement learning with language models."""

@@ -1,0 +1,1 @@
+"""Agents: PSRL and its roles, references, baselines, and the mock's answers."""

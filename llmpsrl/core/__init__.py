@@ -1,0 +1,1 @@
+"""Protocols, value types, seeds and errors that every layer shares."""

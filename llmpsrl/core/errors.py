@@ -1,0 +1,44 @@
+"""The errors that reach people. Each message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LlmpsrlError(Exception):
+    """An error that is shown as a sentence or two, with no traceback."""
+
+
+class BadInput(LlmpsrlError, ValueError):
+    """A name, setting or file is wrong. Exit status 2."""
+
+
+class Stopped(LlmpsrlError):
+    """Trials cannot go on for now. Nothing is scored, and the run can be resumed. Exit status 3."""
+
+
+class InvalidReply(ValueError):
+    """A reply cannot be used. The message is the reason that the model is given."""
+
+
+class NoAnswer(Exception):
+    """A role gave no usable reply, even when asked again."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or else lists them."""
+    names = list(valid)
+    by_folded = {candidate.casefold(): candidate for candidate in names}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    if not names:
+        return "None is accepted here."
+    more = ", ..." if len(names) > 20 else ""
+    return f"Choose from: {', '.join(names[:20])}{more}."
+
+
+def missing_extra(feature: str, extra: str) -> BadInput:
+    return BadInput(
+        f"{feature} needs the extra '{extra}'. "
+        f'Install it from the llmpsrl folder with: pip install ".[{extra}]"'
+    )

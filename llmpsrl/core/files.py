@@ -1,0 +1,25 @@
+"""Find the shipped tasks and prompts, and read people's text files."""
+
+import unicodedata
+from pathlib import Path
+
+from llmpsrl.core.errors import BadInput
+
+MAX_FILE_BYTES = 50_000_000
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel holds these folders inside the package; a checkout has them beside it.
+_SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parent
+SHIPPED_TASKS = _SHIPPED / "tasks"
+SHIPPED_PROMPTS = _SHIPPED / "prompts"
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise BadInput(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB.")
+        return unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None

@@ -1,0 +1,68 @@
+"""Read `name,key=value,...` and validate settings, with errors that name the place."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from llmpsrl.core.errors import BadInput, suggest
+
+Location = Sequence[str | int]
+
+
+class Options(BaseModel):
+    """Settings from a person. An unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+OptionsT = TypeVar("OptionsT", bound=BaseModel)
+
+
+def split_options(text: str) -> tuple[str, dict[str, str]]:
+    """`icrl,keep=0.5` gives `("icrl", {"keep": "0.5"})`."""
+    name, *pieces = (piece.strip() for piece in text.split(","))
+    options: dict[str, str] = {}
+    for piece in filter(None, pieces):
+        key, _, value = (part.strip() for part in piece.partition("="))
+        if not (key and value):
+            raise BadInput(f"'{piece}' after '{name}' is not an option. Write it as key=value.")
+        if key in options:
+            raise BadInput(f"The option '{key}' is given twice for '{name}'. Keep one.")
+        options[key] = value
+    return name, options
+
+
+def validate(
+    model: type[OptionsT], data: Mapping[str, Any], where: str | Callable[[Location], str]
+) -> OptionsT:
+    """Build `model` from `data`. `where` names the source, or finds it from a key's location."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also shows up as a missing one; the misspelling is the cause.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    location = fault["loc"]
+    place = where if isinstance(where, str) else where(location)
+    key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in location)
+    if fault["type"] == "extra_forbidden":
+        hint = suggest(str(location[-1]), _keys_at(model, location[:-1]))
+        raise BadInput(f"{place}: unknown key '{key}'. {hint}")
+    if fault["type"] == "missing":
+        raise BadInput(f"{place}: the key '{key}' is missing.")
+    reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    end = "" if reason.endswith("?") else "."
+    raise BadInput(f"{place}: {key}: {reason}{end}" if key else f"{place}: {reason}{end}")
+
+
+def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
+    for part in location:
+        field = model.model_fields.get(str(part))
+        model = (field and _model_within(field.annotation)) or model
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _model_within(annotation: object) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_within, get_args(annotation))), None)

@@ -1,0 +1,1 @@
+"""Environments: they are the world and hold its truth."""

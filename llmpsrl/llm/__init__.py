@@ -1,0 +1,1 @@
+"""Ask a language model for a typed reply."""

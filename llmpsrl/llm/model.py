@@ -1,0 +1,102 @@
+"""The one-method interface of a language model, and the values that cross it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+from llmpsrl.core.errors import Stopped
+
+Ending = Literal["complete", "cut-off", "refused"]
+
+
+class Place(NamedTuple):
+    """Where in a run a call is made. Equal prompts in different places are different draws."""
+
+    entry: int = 0
+    trial: int = 0
+    episode: int = 0
+    step: int = 0
+    role: str = ""
+    attempt: int = 0
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    """A system message, which is the same from call to call and so worth caching, then turns."""
+    schema: Mapping[str, Any]
+    """The reply's JSON schema. The system message states it too."""
+    max_tokens: int
+    seed: int
+    """Below 2**31."""
+    place: Place = field(default_factory=Place)
+    values: Mapping[str, Any] = field(default_factory=dict)
+    """What the prompt was rendered from. The mock answers from these; providers ignore them."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Token counts. `cache_read` and `cache_write` are parts of `input`; `thinking` of `output`."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    thinking: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """The answer, without any thinking that the provider returns apart from it."""
+    usage: Usage
+    served_model: str
+    ending: Ending = "complete"
+    cost: float | None = None
+    """US dollars, where the provider itself states them."""
+
+
+class Model(Protocol):
+    async def complete(self, request: Request) -> Reply:
+        """Make one attempt. Raises `Transient` if another may succeed, else `Stopped`."""
+        ...
+
+
+class Transient(Exception):
+    """An attempt failed in a way that waiting may mend."""
+
+    def __init__(
+        self,
+        reason: str,
+        *,
+        retry_after: float | None = None,
+        rate_limited: bool = False,
+        maybe_billed: bool = False,
+    ) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+        self.rate_limited = rate_limited
+        self.maybe_billed = maybe_billed
+        """The provider may have done the work, so the attempt stays charged."""
+
+
+class ProviderStopped(Stopped):
+    """A model cannot serve more calls. Its trials stop, and other models' go on."""
+
+    def __init__(self, reason: str, *, maybe_billed: bool = False) -> None:
+        super().__init__(reason)
+        self.maybe_billed = maybe_billed
+
+
+def estimate_tokens(text: str) -> int:
+    """A tokenizer-free guess, for estimates and for servers that report no usage."""
+    return len(text.encode(errors="replace")) * 2 // 7 + 1

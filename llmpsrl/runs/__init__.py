@@ -1,0 +1,1 @@
+"""Turn an experiment into trials, wire them, schedule them and store them."""
