@@ -1,0 +1,103 @@
+"""Say which models can be used now, and connect to them. No SDK loads before the first call."""
+
+import importlib
+import importlib.util
+import os
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Protocol
+
+from llmpsrl.core.errors import BadInput, missing_extra
+from llmpsrl.llm.catalog import PROVIDERS
+from llmpsrl.llm.model import Model
+from llmpsrl.llm.spec import ModelSpec
+from llmpsrl.llm.wire.client import Client
+from llmpsrl.llm.wire.served import WIRES, ServedModel
+
+LOCAL_PACKAGES = ("torch", "transformers", "llguidance")
+
+
+@dataclass(frozen=True)
+class Offer:
+    provider: str
+    key_variable: str
+    ready: bool
+    model: str
+    """The spec text of the provider's inexpensive model."""
+
+
+def offers() -> list[Offer]:
+    """One offer for each hosted provider."""
+    return [
+        Offer(name, row.key_env, bool(_read(row.key_env)), f"{name}:{row.inexpensive_model}")
+        for name, row in PROVIDERS.items()
+        if row.key_env and row.inexpensive_model
+    ]
+
+
+def check_ready(spec: ModelSpec) -> None:
+    """Raise `BadInput` if a key or an extra is missing. Uses no network."""
+    if spec.provider == "hf" and not all(map(importlib.util.find_spec, LOCAL_PACKAGES)):
+        raise missing_extra(spec.name, "local")
+    if spec.row.wire:
+        _address_and_key(spec)
+
+
+def _read(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def _address_and_key(spec: ModelSpec) -> tuple[str, str | None]:
+    variable = spec.key_variable
+    if variable is None:
+        return spec.endpoint, None
+    key = _read(variable)
+    if not key:
+        raise BadInput(f"{spec.name} needs a key. Set the environment variable {variable}.")
+    if not (key.isascii() and key.isprintable()):
+        raise BadInput(f"{variable} holds characters that no key has. Copy the key again.")
+    return spec.endpoint, key
+
+
+class _LocalModels(Protocol):
+    def model(self, spec: ModelSpec) -> Model: ...
+
+    async def aclose(self) -> None: ...
+
+
+class Connections:
+    """The clients of one run, on one event loop. Specs with the same server and key share one."""
+
+    def __init__(self) -> None:
+        self._clients: dict[tuple[object, ...], Client] = {}
+        self._local: _LocalModels | None = None
+        self._opened = AsyncExitStack()
+
+    def model(self, spec: ModelSpec) -> Model:
+        check_ready(spec)
+        if spec.provider == "hf":
+            return self._local_models().model(spec)
+        if spec.row.wire is None:
+            raise ValueError(f"{spec.name} is built by the run, and needs no connection.")
+        url, key = _address_and_key(spec)
+        wire = WIRES[spec.row.wire]
+        # The SDK's other variables (organisation, custom headers) go only where its key goes.
+        ambient = spec.provider == wire.sdk and spec.key_variable == spec.row.key_env
+        identity = (wire.sdk, url, key, ambient)
+        if identity not in self._clients:
+            client = Client(wire.sdk, url, key, ambient=ambient, loopback=spec.on_loopback)
+            self._clients[identity] = client
+            self._opened.push_async_callback(client.aclose)
+        return ServedModel(spec, wire, self._clients[identity])
+
+    def _local_models(self) -> _LocalModels:
+        if self._local is None:
+            local: _LocalModels = importlib.import_module("llmpsrl.llm.local").LocalModels()
+            self._local = local
+            self._opened.push_async_callback(local.aclose)
+        return self._local
+
+    async def aclose(self) -> None:
+        self._clients.clear()
+        self._local = None
+        await self._opened.aclose()

@@ -1,0 +1,172 @@
+"""Find a model's last answer in its reply, and validate it. Time is linear in the reply."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from llmpsrl.core.errors import InvalidReply
+from llmpsrl.core.text import shorten
+
+T = TypeVar("T", bound=BaseModel)
+
+LABELS_LISTED = 30
+
+_THINKING_OPENS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
+_THINKING_CLOSES = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
+# An attempt at an object, even a bad one. A set in prose, such as {A, B}, is not one.
+_OPENER = re.compile(r"""\{(?=\s*+(?:["'“‘}]|\\"|//|/\*|\w++\s*+[:="]|\w*+\s*+\Z))""")  # noqa: RUF001
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WRAPPING = " \t\r\n\u00a0*`\"'\u201c\u201d\u2018\u2019"
+
+# Not strict, so that a string may hold a raw newline.
+_AS_WRITTEN = json.JSONDecoder(strict=False)
+_NUMBERS_AS_TEXT = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
+
+
+def read_reply(text: str, schema: type[T]) -> T:
+    """The last JSON object after any thinking. If that one is bad, no earlier one stands in."""
+    answer = _last_answer(text)
+    faults: list[list[ErrorDetails]] = []
+    for decoder in (_AS_WRITTEN, _NUMBERS_AS_TEXT):
+        try:
+            reply = schema.model_validate(_decode(answer, decoder))
+        except ValidationError as error:
+            faults.append(error.errors(include_url=False, include_input=False))
+        else:
+            _check_values(reply)
+            return reply
+    raise InvalidReply(_reason(*faults))
+
+
+def _last_answer(text: str) -> str:
+    """The text from the start of the last top-level object."""
+    text = text.strip()
+    if not text:
+        raise InvalidReply("The reply was empty.")
+    if _THINKING_OPENS.search(text) or _THINKING_CLOSES.search(text):
+        text = _without_thinking(text)
+    start, position = None, 0
+    while opener := _OPENER.search(text, position):
+        start = opener.start()
+        end = _end_of_object(text, start)
+        if end is None:
+            return _fresh_start(text[start:])
+        position = end
+    if start is None:
+        raise InvalidReply("The reply held no JSON object.")
+    return text[start:]
+
+
+def _without_thinking(text: str) -> str:
+    if text.startswith("{") and _is_json(text):
+        return text  # The tags are inside its strings.
+    answer = _THINKING_CLOSES.split(text)[-1]
+    if _THINKING_OPENS.search(answer):
+        raise InvalidReply("The thinking never ended, so there was no answer.")
+    return answer
+
+
+def _is_json(text: str) -> bool:
+    try:
+        _AS_WRITTEN.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _end_of_object(text: str, start: int) -> int | None:
+    depth = 0
+    for token in _STRING_OR_BRACE.finditer(text, start):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if depth == 0:
+            return token.end()
+    return None
+
+
+def _fresh_start(unclosed: str) -> str:
+    """A new answer that follows an abandoned one, or else the abandoned one.
+
+    An object that stands where a value would, or that more keys follow, is only a part.
+    """
+    start = max(opener.start() for opener in _OPENER.finditer(unclosed) if _is_fresh(opener))
+    end = _end_of_object(unclosed, start)
+    return unclosed if end is None or '"' in unclosed[end:] else unclosed[start:]
+
+
+def _is_fresh(opener: re.Match[str]) -> bool:
+    before = "".join(opener.string[max(0, opener.start() - 200) : opener.start()].split())
+    return not before.endswith(('":', "':", "[", "},"))
+
+
+def _decode(answer: str, decoder: json.JSONDecoder) -> object:
+    try:
+        return decoder.raw_decode(answer)[0]
+    except json.JSONDecodeError as error:
+        near = shorten(answer[error.pos : error.pos + 30], 30)
+        place = f"near `{near}`" if near else "at the end"
+        fault = error.msg.removesuffix(" at")
+        raise InvalidReply(f"The last JSON object was malformed: {fault} {place}.") from None
+    except (ValueError, RecursionError):
+        raise InvalidReply("The JSON was nested too deeply or held too long a number.") from None
+
+
+def _check_values(reply: BaseModel) -> None:
+    """Refuse what cannot be stored or computed with."""
+    pending: list[object] = [reply]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, BaseModel):
+            pending.extend(vars(value).values())
+        elif isinstance(value, list | tuple):
+            pending.extend(value)
+        elif isinstance(value, float) and not math.isfinite(value):
+            raise InvalidReply("Every number must be finite: no NaN or Infinity.")
+        elif isinstance(value, str) and _SURROGATE.search(value):
+            raise InvalidReply("A string held an unpaired Unicode escape.")
+
+
+def _reason(as_written: list[ErrorDetails], as_text: list[ErrorDetails]) -> str:
+    """The first faults that reading numbers as text does not mend."""
+    unmended = {fault["loc"] for fault in as_text}
+    faults = [fault for fault in as_written if fault["loc"] in unmended] or as_written
+    return " ".join(map(_sentence, faults[:3]))
+
+
+def _sentence(fault: ErrorDetails) -> str:
+    key = shorten(".".join(map(str, fault["loc"])), 60)
+    if fault["type"] == "missing":
+        return f'The key "{key}" was missing.'
+    message = shorten(fault["msg"].removeprefix("Value error, "), 240).rstrip(".")
+    return f'"{key}": {message}.' if key else f"{message}."
+
+
+def bare(text: str) -> str:
+    """`text` without surrounding spaces, `**` and quotes, or a final full stop."""
+    return text.strip().strip(_WRAPPING).removesuffix(".").rstrip(_WRAPPING)
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", bare(text)).casefold().split())
+
+
+def match_label(text: str, labels: Sequence[str]) -> int:
+    """The index of the one label that `text` names, by the strictest reading that finds any."""
+    readings: tuple[Callable[[str], str], ...] = (str, str.strip, bare, _folded)
+    matches: list[int] = []
+    for read in readings:
+        if wanted := read(text):
+            matches = [index for index, label in enumerate(labels) if read(label) == wanted]
+        if matches:
+            break
+    if len(matches) == 1:
+        return matches[0]
+    listed = ", ".join(labels[:LABELS_LISTED]) + (", ..." if len(labels) > LABELS_LISTED else "")
+    fault = "could mean more than one" if matches else "is not one"
+    raise InvalidReply(f'"{shorten(text, 60)}" {fault} of the choices: {listed}.')

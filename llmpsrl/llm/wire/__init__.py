@@ -1,0 +1,1 @@
+"""Talk to model servers: one translation for each wire format, over the official SDKs."""
