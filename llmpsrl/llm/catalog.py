@@ -109,7 +109,7 @@ PROVIDERS: Mapping[str, Provider] = {
     ),
     "hf": Provider(
         wire=None,
-        settings=("temperature", "top_p", *_ANY_MODEL, "batch", "device", "dtype"),
+        settings=("temperature", "top_p", "effort", *_ANY_MODEL, "batch", "device", "dtype"),
         self_hosted=True,
         free=True,
         output_limits=(512, 2048),
@@ -181,6 +181,7 @@ _PROFILES: Mapping[str, Profile] = {
     r"deepseek:": Profile(
         _OPTIONAL, sampling=_UNTHINKING, max_temperature=2, thinking_off="disabled"
     ),
+    r"hf:": Profile(("none",), thinks=False),
     r"mock$|python:": Profile(thinks=False),
 }
 

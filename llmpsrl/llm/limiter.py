@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 
 from llmpsrl.llm.model import Transient
 
+REPLIES_TO_GROW = 4
+
 
 class Limiter:
     """First come, first served."""
@@ -39,7 +41,7 @@ class Limiter:
                 self._window = max(1.0, min(self._window, self.in_flight) / 2)
             raise
         else:
-            self._window = min(self._ceiling, self._window + 1 / self.limit)
+            self._window = min(self._ceiling, self._window + 1 / REPLIES_TO_GROW)
         finally:
             self._release()
 

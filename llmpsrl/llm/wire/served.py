@@ -8,7 +8,15 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from llmpsrl.core.text import shorten
-from llmpsrl.llm.model import ProviderStopped, Reply, Request, Transient, Usage, estimate_tokens
+from llmpsrl.llm.model import (
+    Ending,
+    ProviderStopped,
+    Reply,
+    Request,
+    Transient,
+    Usage,
+    estimate_tokens,
+)
 from llmpsrl.llm.spec import ModelSpec
 from llmpsrl.llm.wire.chat import CHAT
 from llmpsrl.llm.wire.client import Client, NoResponse, Response
@@ -51,6 +59,7 @@ class ServedModel:
             reply,
             text=self._client.without_key(reply.text),
             usage=usage,
+            ending=_ending(reply, request),
             served_model=self._client.without_key(reply.served_model) or self._spec.id,
         )
 
@@ -89,7 +98,7 @@ class ServedModel:
     def _check_prompt_was_read(self, request: Request, tokens_read: int) -> None:
         """Some servers cut a prompt to their context, and say so only through their count."""
         prompt = "\n".join(message.text for message in request.messages)
-        if len(prompt) < 2 * SHORTEST_CUT_PROMPT or tokens_read >= estimate_tokens(prompt) * 0.9:
+        if len(prompt) < 2 * SHORTEST_CUT_PROMPT or tokens_read >= estimate_tokens(prompt) * 0.7:
             return
         fewest = int(len(_PIECE.findall(prompt)) * 0.9)
         if fewest >= SHORTEST_CUT_PROMPT and tokens_read < fewest:
@@ -98,6 +107,12 @@ class ServedModel:
                 f"least {fewest:,}. {self._spec.row.to_raise_context}.",
                 maybe_billed=True,
             )
+
+
+def _ending(reply: Reply, request: Request) -> Ending:
+    """Ollama's Responses endpoint calls a reply complete even when the limit ended it."""
+    at_limit = reply.usage.output >= request.max_tokens and not reply.text.rstrip().endswith("}")
+    return "cut-off" if at_limit and reply.ending == "complete" else reply.ending
 
 
 def _whole_usage(reply: Reply, request: Request) -> Usage:
