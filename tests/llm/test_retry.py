@@ -1,0 +1,111 @@
+"""Retries are bounded and visible, and concurrency follows the provider's rate limit."""
+
+import asyncio
+
+import pytest
+
+from llmpsrl.core.errors import Stopped
+from llmpsrl.llm import retry
+from llmpsrl.llm.limiter import Limiter
+from llmpsrl.llm.model import ProviderStopped, Reply, Request, Transient, Usage
+
+REQUEST = Request((), {}, 10, 0)
+REPLY = Reply("{}", Usage(), "scripted")
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retry, "LONGEST_WAIT", 0.004)
+
+
+class Scripted:
+    """Raises each failure in turn, then replies."""
+
+    def __init__(self, *failures, limit=4):
+        self.failures = list(failures)
+        self.calls = 0
+        self.waits = []
+        self.limiter = Limiter(limit)
+        self.retrying = retry.Retrying(self, self.limiter, lambda *wait: self.waits.append(wait))
+
+    async def complete(self, request):
+        self.calls += 1
+        await asyncio.sleep(0)
+        if self.failures:
+            raise self.failures.pop(0)
+        return REPLY
+
+
+async def test_waits_double_up_to_a_limit_and_are_announced():
+    model = Scripted(*(Transient(f"fault {n}") for n in range(5)))
+    assert await model.retrying.complete(REQUEST) is REPLY
+    assert [(request, reason) for request, _, reason in model.waits] == [
+        (REQUEST, f"fault {n}") for n in range(5)
+    ]
+    for (_, seconds, _), most in zip(model.waits, [1, 2, 4, 4, 4], strict=True):
+        assert most / 2 <= seconds * 1000 <= most
+
+
+@pytest.mark.parametrize(("rate_limited", "attempts"), [(False, 8), (True, 20)])
+async def test_an_outage_ends_in_a_stop_that_names_it(rate_limited, attempts):
+    model = Scripted(*[Transient("It is down", rate_limited=rate_limited)] * 50)
+    with pytest.raises(ProviderStopped, match=rf"It is down\. Stopped after {attempts} attempts"):
+        await model.retrying.complete(REQUEST)
+    assert (model.calls, len(model.waits)) == (attempts, attempts - 1)
+
+
+async def test_a_very_long_retry_after_stops_at_once():
+    model = Scripted(Transient("Daily limit", retry_after=7200, rate_limited=True))
+    with pytest.raises(ProviderStopped, match="120 minutes; resume"):
+        await model.retrying.complete(REQUEST)
+    assert model.waits == []
+
+
+@pytest.mark.parametrize("error", [Stopped("cap"), ProviderStopped("key"), KeyError("bug")])
+async def test_other_exceptions_pass_through(error):
+    model = Scripted(error)
+    with pytest.raises(type(error)) as raised:
+        await model.retrying.complete(REQUEST)
+    assert (raised.value, model.calls, model.limiter.in_flight) == (error, 1, 0)
+
+
+@pytest.mark.parametrize("turns", range(1, 6))
+async def test_cancellation_at_any_moment_ends_calls_and_frees_their_places(turns):
+    model = Scripted(*[Transient("slow down", retry_after=60)] * 3, limit=1)
+    calls = [asyncio.create_task(model.retrying.complete(REQUEST)) for _ in range(3)]
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    for call in calls:
+        call.cancel()
+    await asyncio.wait(calls, timeout=5)
+    assert [call.cancelled() for call in calls] == [True] * 3
+    assert model.limiter.in_flight == 0
+
+
+async def test_a_waiting_call_leaves_its_place_to_others():
+    model = Scripted(Transient("later", retry_after=60), limit=1)
+    waiting = asyncio.create_task(model.retrying.complete(REQUEST))
+    await asyncio.sleep(0)
+    assert await asyncio.wait_for(model.retrying.complete(REQUEST), 5) is REPLY
+    waiting.cancel()
+
+
+async def test_one_burst_of_refusals_halves_the_limit_once_and_replies_restore_it():
+    limiter, seen = Limiter(16), []
+
+    async def call(failure=None):
+        async with limiter.slot():
+            seen.append(limiter.in_flight)
+            await asyncio.sleep(0)
+            if failure:
+                raise failure
+
+    await asyncio.gather(*(call(Transient("down")) for _ in range(16)), return_exceptions=True)
+    assert limiter.limit == 16
+    refusal = Transient("slow down", rate_limited=True)
+    await asyncio.gather(*(call(refusal) for _ in range(16)), return_exceptions=True)
+    assert limiter.limit == 8
+    seen.clear()
+    await asyncio.gather(*(call() for _ in range(100)))
+    assert (max(seen[:16]), max(seen), limiter.limit) == (10, 16, 16)
