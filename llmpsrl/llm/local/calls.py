@@ -1,0 +1,44 @@
+"""The values that pass from the event loop to the thread that runs a model."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from llmpsrl.llm.model import Reply, Request
+from llmpsrl.llm.settings import ModelSettings
+
+
+class Weights(NamedTuple):
+    """What is loaded. Specs that agree on this share a model and its batches."""
+
+    source: str
+    """A repository on the Hugging Face Hub, or the absolute path of a folder."""
+    device: str | None = None
+    dtype: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    request: Request
+    settings: ModelSettings
+    show_progress: bool = False
+    reply: Future[Reply] = field(default_factory=Future)
+    """Stays pending until it is settled, so that it can be cancelled at any moment."""
+
+    def answer(self, reply: Reply) -> None:
+        with suppress(InvalidStateError):
+            self.reply.set_result(reply)
+
+    def fail(self, error: Exception) -> None:
+        with suppress(InvalidStateError):
+            self.reply.set_exception(error)
+
+
+class Abandoned(Exception):
+    """Every call that wanted this work has been cancelled."""
+
+
+Checkpoint = Callable[[], None]
+"""Called often during long work, which it ends by raising `Abandoned`."""

@@ -1,0 +1,132 @@
+"""The thread that loads a model and steps its engine, shared by every run in the process."""
+
+import atexit
+import threading
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from llmpsrl.core.errors import LlmpsrlError
+from llmpsrl.core.text import shorten
+from llmpsrl.llm.local.calls import Abandoned, Call, Weights
+from llmpsrl.llm.model import ProviderStopped
+
+if TYPE_CHECKING:
+    from llmpsrl.llm.local.engine import Engine
+
+_IDLE_SECONDS = 1.0
+_EXIT_SECONDS = 10.0
+_OUT_OF_MEMORY = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
+
+
+class Worker:
+    """Its thread ends when idle, so that a model that nobody refers to can be freed."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self._engine: Engine | None = None
+        self._changed = threading.Condition()
+        self._calls: list[Call] = []
+        self._thread: threading.Thread | None = None
+        self._stopping = False
+
+    def submit(self, call: Call) -> None:
+        with self._changed:
+            self._calls.append(call)
+            self._changed.notify()
+            if self._thread is None:
+                self._stopping = False
+                self._thread = threading.Thread(target=self._serve, name="llmpsrl-hf", daemon=True)
+                self._thread.start()
+
+    def stop(self) -> None:
+        """Cancel every call, and wait for the thread to reach its next checkpoint."""
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+            thread, calls = self._thread, list(self._calls)
+        for call in calls:
+            call.reply.cancel()
+        if thread is not None:
+            thread.join(_EXIT_SECONDS)
+
+    def _serve(self) -> None:
+        while calls := self._await_calls():
+            try:
+                if self._engine is None:
+                    self._load(show_progress=any(call.show_progress for call in calls))
+                else:
+                    self._engine.step(calls)
+            except Abandoned:
+                continue
+            except Exception as error:
+                self._fail(calls, error)
+
+    def _await_calls(self) -> list[Call]:
+        """The unanswered calls, oldest first. With none, the thread must end."""
+        if self._engine is not None and not self._unanswered():
+            self._engine.step([])
+        with self._changed:
+            self._changed.wait_for(lambda: self._unanswered() or self._stopping, _IDLE_SECONDS)
+            calls = self._unanswered()
+            if not calls:
+                self._thread = None
+            return calls
+
+    def _unanswered(self) -> list[Call]:
+        with self._changed:
+            self._calls = [call for call in self._calls if not call.reply.done()]
+            return list(self._calls)
+
+    def _checkpoint(self) -> None:
+        if not self._unanswered():
+            raise Abandoned
+
+    def _load(self, *, show_progress: bool) -> None:
+        from llmpsrl.llm.local.loading import load
+
+        self._engine = load(self._weights, self._checkpoint, show_progress=show_progress)
+
+    def _fail(self, calls: list[Call], error: Exception) -> None:
+        if self._engine is None:
+            calls = self._unanswered()
+        else:
+            self._engine.forget()
+        reason = _explain(self._weights.source, error)
+        for call in calls:
+            stopped = ProviderStopped(reason)
+            # Without its traceback, whose frames would keep tensors alive.
+            stopped.__cause__ = error.with_traceback(None)
+            call.fail(stopped)
+
+
+def _explain(source: str, error: Exception) -> str:
+    if isinstance(error, LlmpsrlError):
+        return str(error)
+    if isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
+        return f"hf:{source} ran out of memory. Set a lower batch, or use a smaller model."
+    cause = shorten(str(error), 200)
+    return (
+        f"hf:{source} could not be run ({type(error).__name__}: {cause}). "
+        "Check that its files are whole and that transformers is recent, or use another model."
+    )
+
+
+_workers: WeakValueDictionary[Weights, Worker] = WeakValueDictionary()
+_most_recent: list[Worker] = []
+_registry_lock = threading.Lock()
+
+
+def worker_for(weights: Weights) -> Worker:
+    """The one worker for these weights. It lives while in use, or while it is the most recent."""
+    with _registry_lock:
+        if not _most_recent:
+            # A thread that is inside torch when the interpreter ends would abort the process.
+            atexit.register(_stop_workers)
+        worker = _workers.setdefault(weights, Worker(weights))
+        _most_recent[:] = [worker]
+        return worker
+
+
+def _stop_workers() -> None:
+    for worker in list(_workers.values()):
+        worker.stop()
