@@ -1,5 +1,6 @@
 """Read `name,key=value,...` and validate settings, with errors that name the place."""
 
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
@@ -31,6 +32,15 @@ def split_options(text: str) -> tuple[str, dict[str, str]]:
             raise BadInput(f"The option '{key}' is given twice for '{name}'. Keep one.")
         options[key] = value
     return name, options
+
+
+def read_value(text: str) -> Any:
+    """A TOML value such as `6`, `true` or `[0.2, 0.8]`, or else the text itself."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+    return value if isinstance(value, str | int | float | list | dict) else text
 
 
 def validate(

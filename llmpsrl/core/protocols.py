@@ -1,0 +1,75 @@
+"""What an agent and an environment say to each other.
+
+Trials are the first axis of every array. A prompted trial is a block of one.
+"""
+
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class State(NamedTuple):
+    step: int
+    """How many actions this episode has had."""
+    value: Array
+
+
+class Step(NamedTuple):
+    state: State
+    action: Array
+    observation: Array
+    reward: Array
+    next_state: State
+
+
+class Agent(Protocol):
+    """An agent owns no loop. `begin_episode` and `act` may raise `NoAnswer`."""
+
+    async def begin_episode(self) -> None: ...
+    async def act(self, state: State) -> Array: ...
+    async def observe(self, step: Step) -> None: ...
+    async def end_episode(self) -> None: ...
+
+
+@runtime_checkable
+class Believer(Protocol):
+    """An agent whose belief is text that a person may read and change."""
+
+    def show_belief(self) -> str: ...
+
+    def edit_belief(self, text: str) -> None:
+        """Raises `BadInput` if the agent cannot take this text as its belief."""
+
+
+class Briefing(NamedTuple):
+    """What is public about one trial, beyond the rules of its task."""
+
+    labels: tuple[str, ...] = ()
+    """The names of the actions, by index."""
+    text: str = ""
+
+
+class Environment(Protocol):
+    """A block of trials, each with its hidden instance."""
+
+    episode_over: bool
+    """The episode has ended in every trial."""
+    solved: bool
+    """Every trial is won, so later episodes add no regret."""
+
+    @property
+    def truth(self) -> Any:
+        """The hidden instances as a hypothesis, or None. Only the runner reads it."""
+
+    async def briefing(self) -> Briefing:
+        """The briefing of the block's first trial."""
+
+    async def reset(self, episode: int) -> State: ...
+
+    async def step(self, action: Array) -> tuple[Step, Array]:
+        """The step, and its expected regret `(trials,)`, which is NaN with no known optimum."""
+
+    def abandon(self, *, penalise: bool) -> tuple[Array, Array]:
+        """End the episode early. Gives its further regret and reward, at worst if `penalise`."""
