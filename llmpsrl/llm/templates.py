@@ -1,0 +1,62 @@
+"""Check a user's template against the shipped one that it replaces.
+
+A shipped template declares its variables in comments: `{# needs: ... #}` for those that must
+appear, `{# offers: ... #}` for the rest, and `{# fields: ... #}` for what may follow a dot.
+"""
+
+import re
+
+from jinja2 import StrictUndefined, TemplateSyntaxError, meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from llmpsrl.core.errors import BadInput, suggest
+
+JINJA = ImmutableSandboxedEnvironment(
+    undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, autoescape=False
+)
+# Both would make the same call render differently on resume.
+del JINJA.filters["random"], JINJA.globals["lipsum"]
+
+
+def declared(shipped: str, kind: str) -> list[str]:
+    """The names that a shipped template lists under `needs`, `offers` or `fields`."""
+    listed = re.search(rf"{{# {kind}:(.*?)#}}", shipped, re.DOTALL)
+    return re.findall(r"\w+", listed[1]) if listed else []
+
+
+def check_template(source: str, shipped: str, file: str) -> None:
+    try:
+        tree = JINJA.parse(source)
+        used = meta.find_undeclared_variables(tree)
+    except TemplateSyntaxError as error:
+        raise BadInput(f"{file}, line {error.lineno}: {str(error.message).rstrip('.')}.") from None
+    needs = declared(shipped, "needs")
+    variables = [*needs, *declared(shipped, "offers")]
+    for name in tree.find_all(nodes.Name):
+        if name.name in used and name.name not in variables and name.name not in _assigned(tree):
+            hint = suggest(name.name, variables)
+            raise BadInput(f"{file}, line {name.lineno}: unknown variable '{name.name}'. {hint}")
+    if missing := [name for name in needs if name not in used]:
+        raise BadInput(f"{file} leaves out {{{{ {missing[0]} }}}}, which its role needs.")
+    if other := tree.find((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
+        raise BadInput(f"{file}, line {other.lineno}: a template cannot load another file.")
+    _check_fields(tree, declared(shipped, "fields"), file)
+    for macro in _macros(JINJA.parse(shipped)).items() - _macros(tree).items():
+        raise BadInput(f"{file} must define the macro {macro[0]}({', '.join(macro[1])}).")
+
+
+def _check_fields(tree: nodes.Template, fields: list[str], file: str) -> None:
+    methods = {id(call.node) for call in tree.find_all(nodes.Call)}
+    for node in tree.find_all(nodes.Getattr):
+        owner = node.node.name if isinstance(node.node, nodes.Name) else ""
+        if node.attr not in fields and id(node) not in methods and owner != "loop":
+            hint = suggest(node.attr, fields)
+            raise BadInput(f"{file}, line {node.lineno}: unknown field '{node.attr}'. {hint}")
+
+
+def _assigned(tree: nodes.Template) -> set[str]:
+    return {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
+
+
+def _macros(tree: nodes.Template) -> dict[str, tuple[str, ...]]:
+    return {m.name: tuple(arg.name for arg in m.args) for m in tree.find_all(nodes.Macro)}
