@@ -1,0 +1,73 @@
+"""What every family of tasks gives the runner."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from pydantic import BaseModel
+
+from llmpsrl.core.options import Options
+from llmpsrl.core.protocols import Environment
+from llmpsrl.llm.ask import Ask
+from llmpsrl.problems.problem import Problem
+
+
+class StepLost(Exception):
+    """A live step began and its outcome was never recorded. It must not be taken again."""
+
+
+class Tape(Protocol):
+    async def __call__(self, produce: Callable[[], Awaitable[Any]], *, live: bool) -> Any:
+        """The JSON that a user's environment returns next, journalled.
+
+        On resume, `produce` runs again and must agree, unless it is `live`.
+        """
+
+
+@dataclass(frozen=True)
+class Services:
+    """What the runner lends to the environment of a single trial."""
+
+    ask: Ask
+    tape: Tape
+    story: str
+
+
+class Traits(BaseModel, frozen=True):
+    """What a report needs to know of a task, so that it never asks which task it is."""
+
+    horizon: int
+    reference: str | None = "psrl"
+    """The agent that others are compared with."""
+    beside: tuple[str, ...] = ("psrl",)
+    """The agents that run beside `llm-psrl` when none is named."""
+    game: bool = False
+    """An episode costs 1 until the trial is solved."""
+    bandit: bool = False
+    live: bool = False
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class World:
+    """A task, ready to play."""
+
+    problem: Problem
+    traits: Traits
+    environment: Callable[[int, range, Services | None], Environment]
+    """From the seed and a block of trials. Only a block of one has services."""
+    templates: Mapping[str, str] = field(default_factory=dict)
+    """The template of each role in which a model plays the world."""
+
+
+class Parameters(Options):
+    """A task file's `[parameters]`. Once files are read into them, they are stored with a run."""
+
+    @classmethod
+    def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
+        """`given`, with what it names in other files brought in. `path_of` takes a key."""
+        return given
+
+    def world(self) -> World:
+        raise NotImplementedError

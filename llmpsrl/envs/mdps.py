@@ -1,0 +1,161 @@
+"""The tabular tasks: a user's own table, and three classic tests of deep exploration."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from llmpsrl.core.errors import suggest
+from llmpsrl.core.options import Options
+from llmpsrl.envs.family import Parameters, World
+from llmpsrl.envs.labels import check_names
+from llmpsrl.envs.tabular import MAX_HORIZON, Outcome, check_size, tabular_world
+
+Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
+_SUM_TOLERANCE = 0.0011  # Three thirds written as 0.333 are meant to sum to 1.
+
+
+def _numbered(count: int) -> list[str]:
+    return [str(state + 1) for state in range(count)]
+
+
+class RiverSwim(Parameters):
+    """Swim against the current to a large reward, or drift to a tiny one (Strehl, Littman 2008)."""
+
+    states: Annotated[int, Field(ge=2, le=1000)] = 3
+    horizon: Horizon = 6
+
+    def world(self) -> World:
+        return tabular_world(_numbered(self.states), 2, self.horizon, self._outcomes())
+
+    def _outcomes(self) -> Iterator[Outcome]:
+        left, right, last = 0, 1, self.states - 1
+        for state in range(self.states):
+            yield Outcome(state, left, 1, max(state - 1, 0), 0.005 * (state == 0))
+            current = {1: 0.35, 0: 0.6, -1: 0.05}
+            if state in (0, last):
+                current = {1: 0.6, 0: 0.4} if state == 0 else {0: 0.6, -1: 0.4}
+            for shift, probability in current.items():
+                yield Outcome(state, right, probability, state + shift, float(state == last))
+
+
+class Chain(Parameters):
+    """Go forward to a large reward, or return for a small one; actions slip (Strens 2000)."""
+
+    states: Annotated[int, Field(ge=2, le=1000)] = 5
+    horizon: Horizon = 12
+    slip: Annotated[float, Field(ge=0, le=1)] = 0.2
+
+    def world(self) -> World:
+        return tabular_world(_numbered(self.states), 2, self.horizon, self._outcomes())
+
+    def _outcomes(self) -> Iterator[Outcome]:
+        last = self.states - 1
+        for state in range(self.states):
+            for action, forward in enumerate((1 - self.slip, self.slip)):
+                yield Outcome(state, action, forward, min(state + 1, last), 10.0 * (state == last))
+                yield Outcome(state, action, 1 - forward, 0, 2.0)
+
+
+class DeepSea(Parameters):
+    """Only going right at every step, at a small cost, finds the reward (Osband et al. 2019).
+
+    The states are the cells that can be reached: row r has r of them.
+    """
+
+    size: Annotated[int, Field(ge=2, le=44)] = 4
+
+    def world(self) -> World:
+        cells = [(row, column) for row in range(self.size) for column in range(row + 1)]
+        index = {cell: state for state, cell in enumerate(cells)}
+        outcomes = []
+        for state, (row, column) in enumerate(cells):
+            treasure = float(column == self.size - 1)
+            left = index.get((row + 1, max(column - 1, 0)), 0)
+            right = index.get((row + 1, column + 1), 0)
+            outcomes.append(Outcome(state, 0, 1, left))
+            outcomes.append(Outcome(state, 1, 1, right, treasure - 0.01 / self.size))
+        names = [f"r{row + 1}c{column + 1}" for row, column in cells]
+        return tabular_world(names, 2, self.size, outcomes, layout=cells, shuffle_each_state=True)
+
+
+class Move(Options):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    state: str
+    action: str
+    to: dict[str, Annotated[float, Field(ge=0)]]
+    """The probability of each next state. One name alone has probability 1."""
+    reward: float = 0
+    reward_on: dict[str, float] = Field(default_factory=dict)
+    """Paid as well, on reaching a state."""
+
+    @field_validator("to", mode="before")
+    @classmethod
+    def _certain(cls, to: Any) -> Any:
+        return {str(to): 1} if isinstance(to, str | int) else to
+
+
+class OwnTable(Parameters):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    states: Annotated[list[str], Field(min_length=1)]
+    actions: Annotated[list[str], Field(min_length=2)]
+    horizon: Horizon
+    start: str | None = None
+    """The first of `states` if left out."""
+    terminal: list[str] = Field(default_factory=list)
+    moves: list[Move]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.world()
+        return self
+
+    def world(self) -> World:
+        check_size(len(self.states), len(self.actions), self.horizon)
+        states, actions = _Names(self.states, "state"), _Names(self.actions, "action")
+        start = states.find(self.start or self.states[0], "start")
+        terminal = {states.find(name, "terminal") for name in self.terminal}
+        if start in terminal:
+            raise ValueError("an episode cannot start in a terminal state")
+        outcomes, seen = [], set()
+        for number, move in enumerate(self.moves, start=1):
+            where = f"move {number} (state '{move.state}', action '{move.action}')"
+            pair = states.find(move.state, where), actions.find(move.action, where)
+            if pair in seen or pair[0] in terminal:
+                fault = "is given twice" if pair in seen else "leaves a terminal state"
+                raise ValueError(f"{where} {fault}")
+            seen.add(pair)
+            if abs((total := math.fsum(move.to.values())) - 1) > _SUM_TOLERANCE:
+                raise ValueError(f"{where}: the probabilities sum to {total:g}, not 1")
+            bonus = {states.find(name, where): paid for name, paid in move.reward_on.items()}
+            for name, chance in move.to.items():
+                to = states.find(name, where)
+                outcomes.append(Outcome(*pair, chance, to, move.reward + bonus.get(to, 0)))
+        for state in sorted(set(range(len(self.states))) - terminal):
+            for action, name in enumerate(self.actions):
+                if (state, action) not in seen:
+                    raise ValueError(
+                        f"no move says what '{name}' does in state '{self.states[state]}'. "
+                        "Add one, or list the state under `terminal`"
+                    )
+        return tabular_world(
+            self.states, self.actions, self.horizon, outcomes, start=start, terminal=terminal
+        )
+
+
+class _Names:
+    """Names that are found whatever their case."""
+
+    def __init__(self, names: list[str], what: str) -> None:
+        check_names(names, what)
+        self._names, self._what = names, what
+        self._index = {name.strip().casefold(): index for index, name in enumerate(names)}
+
+    def find(self, name: str, where: str) -> int:
+        index = self._index.get(name.strip().casefold())
+        if index is None:
+            raise ValueError(f"{where}: '{name}' is no {self._what}. {suggest(name, self._names)}")
+        return index

@@ -1,0 +1,116 @@
+"""The text form: one trial of a problem as a language model reads and answers it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from llmpsrl.bayes.belief import Belief
+from llmpsrl.core.protocols import Array, Briefing, State, Step
+from llmpsrl.llm.prompts import Prompts
+from llmpsrl.llm.replies import match_label
+from llmpsrl.problems.problem import Hypothesis, Problem, Solvable
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The words around one trial's rules."""
+
+    story: str
+    prior: str | None
+    """None asks for the family's own statement of its exact prior."""
+    briefing: Briefing
+    prompts: Prompts
+
+
+class TextStep(NamedTuple):
+    state: str
+    action: str
+    observation: str
+    reward: float
+
+
+class Choices(NamedTuple):
+    """What an action may be: one of `labels`, a match for `pattern`, or else any text."""
+
+    labels: tuple[str, ...] = ()
+    pattern: str | None = None
+
+
+class TextForm(ABC):
+    problem: Problem
+    hypothesis_reply: type[BaseModel]
+    """The schema in which a sampler states a hypothesis."""
+
+    def __init__(self, problem: Any, setting: Setting) -> None:
+        self.problem = problem
+        self.labels = setting.briefing.labels
+        self._prompts = setting.prompts
+        rules = self.say("rules")(problem, self.labels)
+        self.description = "\n\n".join(filter(None, (setting.story, setting.briefing.text, rules)))
+        self.prior = setting.prior or self.say("prior")(problem, self.labels)
+        self.hypothesis_format = self.say("hypothesis_format")(problem)
+
+    def say(self, macro: str) -> Callable[..., str]:
+        return self._prompts.macro(f"families/{self.problem.family}", macro)
+
+    def choices(self, state: State) -> Choices:
+        return Choices(self.labels)
+
+    def read_action(self, state: State, text: str) -> Array:
+        """Raises `InvalidReply` for an action that the rules do not allow."""
+        return np.array([match_label(text, self.labels)])
+
+    def show_action(self, action: Array) -> str:
+        return self.labels[int(action[0])]
+
+    def show_step(self, step: Step) -> TextStep:
+        state, action = self.show_state(step.state), self.show_action(step.action)
+        return TextStep(state, action, self.show_observation(step), rounded(step.reward[0], 6))
+
+    @abstractmethod
+    def show_state(self, state: State) -> str: ...
+
+    @abstractmethod
+    def show_observation(self, step: Step) -> str: ...
+
+    @abstractmethod
+    def read_hypothesis(self, reply: Any) -> Hypothesis:
+        """From a `hypothesis_reply`. Raises `InvalidReply` if it describes no environment."""
+
+    @abstractmethod
+    def show_hypothesis(self, hypothesis: Hypothesis) -> str: ...
+
+    def scene(self) -> dict[str, Any]:
+        """JSON from which a screen can draw the empty board. `board` says which kind."""
+        return {"board": "transcript"}
+
+    def sketch(self, step: Step, posterior: Any) -> dict[str, Any]:
+        """JSON from which a screen can draw a step. `posterior` has seen it, if there is one."""
+        return {}
+
+
+class ExactForm(TextForm):
+    """The text form of a problem with exact roles, whose answers it can put into words."""
+
+    problem: Solvable
+
+    @abstractmethod
+    def write_hypothesis(self, hypothesis: Hypothesis) -> dict[str, Any]:
+        """The JSON of a `hypothesis_reply`."""
+
+    @abstractmethod
+    def to_belief(self, posterior: Any) -> Belief: ...
+
+    @abstractmethod
+    def to_posterior(self, belief: Belief) -> Any:
+        """The exact posterior that `belief` states. What it leaves out keeps its prior."""
+
+
+def rounded(number: float, digits: int = 4) -> float:
+    """A number that prints briefly: `1` and not `1.0`, to so many significant digits."""
+    short = float(f"{number:.{digits}g}")
+    return int(short) if short.is_integer() and abs(short) < 1e15 else short

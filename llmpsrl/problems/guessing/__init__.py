@@ -1,0 +1,1 @@
+"""Guess a secret string from feedback: Wordle, the combination lock, Mastermind."""

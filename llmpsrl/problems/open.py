@@ -1,0 +1,78 @@
+"""Open problems, which are text through and through and have no exact roles.
+
+States, actions and observations are object arrays of length one.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from llmpsrl.core.errors import BadInput, InvalidReply
+from llmpsrl.core.protocols import Array, State, Step
+from llmpsrl.llm.replies import match_label
+from llmpsrl.problems.form import Choices, TextForm
+
+
+class Situation(NamedTuple):
+    text: str
+    actions: tuple[str, ...] = ()
+    """Empty allows any text."""
+
+
+def boxed(value: object) -> Array:
+    array = np.empty(1, dtype=object)
+    array[0] = value
+    return array
+
+
+@dataclass(frozen=True)
+class Open:
+    horizon: int
+    free_text: bool = False
+    """True if it is known beforehand that there is no list of actions."""
+    family = "open"
+    fits_in_prompt = True
+
+    def random_action(self, state: State, rng: np.random.Generator) -> Array:
+        actions = state.value[0].actions
+        if not actions:
+            raise BadInput("Random play needs a task that lists its `actions`.")
+        return boxed(actions[rng.integers(len(actions))])
+
+
+class Hypothesis(BaseModel):
+    hypothesis: str
+
+
+class OpenForm(TextForm):
+    problem: Open
+    hypothesis_reply = Hypothesis
+
+    def choices(self, state: State) -> Choices:
+        return Choices(state.value[0].actions)
+
+    def read_action(self, state: State, text: str) -> Array:
+        actions = state.value[0].actions
+        return boxed(actions[match_label(text, actions)] if actions else self._said(text))
+
+    def show_action(self, action: Array) -> str:
+        return str(action[0])
+
+    def show_state(self, state: State) -> str:
+        return str(state.value[0].text)
+
+    def show_observation(self, step: Step) -> str:
+        return str(step.observation[0])
+
+    def read_hypothesis(self, reply: Hypothesis) -> str:
+        return self._said(reply.hypothesis)
+
+    def show_hypothesis(self, hypothesis: str) -> str:
+        return hypothesis
+
+    def _said(self, text: str) -> str:
+        if not text.strip():
+            raise InvalidReply(self.say("empty")())
+        return text.strip()

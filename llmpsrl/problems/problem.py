@@ -1,0 +1,52 @@
+"""What agents may know of a task: its rules and, for most families, an exact prior."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from llmpsrl.core.protocols import Array, State, Step
+
+Hypothesis = Any
+"""One possible environment for each trial. Each family has its own type."""
+
+
+class Posterior(Protocol):
+    def update(self, steps: Sequence[Step]) -> None: ...
+    def sample(self, rng: np.random.Generator) -> Hypothesis: ...
+
+
+@runtime_checkable
+class Averageable(Protocol):
+    """A posterior whose mean is itself a hypothesis, which greedy play acts on."""
+
+    def mean(self) -> Hypothesis: ...
+
+
+class Problem(Protocol):
+    @property
+    def family(self) -> str:
+        """The name of its text form, and of its wording under `prompts/families`."""
+
+    @property
+    def horizon(self) -> int: ...
+
+    @property
+    def fits_in_prompt(self) -> bool:
+        """Whether a whole hypothesis is short enough to ask a model for."""
+
+    def random_action(self, state: State, rng: np.random.Generator) -> Array: ...
+
+
+@runtime_checkable
+class Solvable(Problem, Protocol):
+    """A problem with exact roles."""
+
+    @property
+    def size(self) -> int:
+        """About how many numbers one trial's posterior and plan hold."""
+
+    def prior(self, trials: int) -> Posterior: ...
+
+    def solve(self, hypothesis: Hypothesis, rng: np.random.Generator) -> Callable[[State], Array]:
+        """The optimal policy of each trial, if its hypothesis is true."""

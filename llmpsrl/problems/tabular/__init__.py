@@ -1,0 +1,1 @@
+"""Finite-horizon MDPs with few states: RiverSwim, the chain, DeepSea."""
