@@ -1,0 +1,157 @@
+"""Every agent, in one table: its options, the tasks that it fits and the roles that it prompts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from llmpsrl.agents import exact, simple
+from llmpsrl.agents.baselines import InContext, Reflexion
+from llmpsrl.agents.kit import Kit
+from llmpsrl.agents.prompted import PSRLOptions, llm_psrl
+from llmpsrl.core.options import Options
+from llmpsrl.core.protocols import Agent
+from llmpsrl.problems.bandit.rules import Bandit
+from llmpsrl.problems.open import Open
+from llmpsrl.problems.problem import Averageable, Problem, Solvable
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Role:
+    """One step of an agent's work."""
+
+    templates: tuple[str, ...] = ()
+    """What a model is asked for it. None if code does it."""
+    each_step: bool = False
+    """Whether it is asked at every step, or once an episode."""
+    doer: str = "model"
+    """Who does it, in words for a report."""
+
+
+CODE = Role(doer="code")
+
+
+@dataclass(frozen=True)
+class Kind:
+    summary: str
+    build: Callable[[Kit, Any], Agent]
+    fits: Callable[[Problem, Any], bool]
+    options: type[Options] = Options
+    roles: Callable[[Problem, Any], Mapping[str, Role]] = lambda problem, options: {}
+    """A prompted agent's roles. A template's stem is the name of the role that it asks."""
+    textual: bool = False
+    """It plays one trial at a time, through the text form."""
+    sees_truth: bool = False
+
+
+class EpsilonOptions(Options):
+    epsilon: Chance = 0.1
+
+
+class UCBOptions(Options):
+    scale: PositiveFloat = 1
+
+
+class ICRLOptions(Options):
+    keep: Chance = 0.5
+
+
+class ReflexionOptions(Options):
+    memory: PositiveInt | None = None
+    """How many pieces of advice are kept; all, if left out."""
+
+
+def _any(problem: Problem, options: object) -> bool:
+    return True
+
+
+def _solvable(problem: Problem, options: object) -> bool:
+    return isinstance(problem, Solvable)
+
+
+def _averageable(problem: Problem, options: object) -> bool:
+    return isinstance(problem, Solvable) and isinstance(problem.prior(1), Averageable)
+
+
+def _psrl_fits(problem: Problem, options: PSRLOptions) -> bool:
+    return problem.fits_in_prompt and (isinstance(problem, Solvable) or not options.exact)
+
+
+def _psrl_roles(problem: Problem, options: PSRLOptions) -> dict[str, Role]:
+    each_step = {"sampler": False, "planner": True, "updater": options.update == "step"}
+    return {
+        role: CODE if role in options.exact else Role((f"llm-psrl/{role}",), often)
+        for role, often in each_step.items()
+    }
+
+
+def _actor(method: str, **others: Role) -> Callable[[Problem, Any], dict[str, Role]]:
+    return lambda problem, options: {"actor": Role((f"{method}/actor",), True), **others}
+
+
+AGENTS: dict[str, Kind] = {
+    "llm-psrl": Kind(
+        "PSRL with a prompted updater, sampler and planner, as in the paper",
+        llm_psrl,
+        _psrl_fits,
+        PSRLOptions,
+        _psrl_roles,
+        textual=True,
+    ),
+    "naive": Kind(
+        "A model sees its whole history and picks an action",
+        lambda kit, _: InContext(kit, "naive", keep=1),
+        _any,
+        roles=_actor("naive"),
+        textual=True,
+    ),
+    "reflexion": Kind(
+        "A model turns each episode into advice for later ones",
+        lambda kit, options: Reflexion(kit, options.memory),
+        _any,
+        ReflexionOptions,
+        _actor("reflexion", reflector=Role(("reflexion/reflector",))),
+        textual=True,
+    ),
+    "icrl": Kind(
+        "A model sees a random subset of past episodes",
+        lambda kit, options: InContext(kit, "icrl", options.keep),
+        _any,
+        ICRLOptions,
+        _actor("icrl"),
+        textual=True,
+    ),
+    "psrl": Kind("Exact posterior sampling", lambda kit, _: exact.psrl(kit), _solvable),
+    "beta-ts": Kind(
+        "Beta Thompson sampling, which is psrl on a Bernoulli bandit",
+        lambda kit, _: exact.psrl(kit),
+        lambda problem, _: isinstance(problem, Bandit) and problem.bernoulli,
+    ),
+    "ucb": Kind(
+        "Upper confidence bounds (UCB1)",
+        lambda kit, options: simple.UCB(kit, options.scale),
+        lambda problem, _: isinstance(problem, Bandit),
+        UCBOptions,
+    ),
+    "epsilon-greedy": Kind(
+        "Greedy, with a random action now and then",
+        lambda kit, options: exact.greedy(kit, options.epsilon),
+        _averageable,
+        EpsilonOptions,
+    ),
+    "greedy": Kind("Acts on the posterior mean", lambda kit, _: exact.greedy(kit), _averageable),
+    "random": Kind(
+        "Uniformly random actions",
+        lambda kit, _: simple.random(kit),
+        lambda problem, _: not (isinstance(problem, Open) and problem.free_text),
+    ),
+    "oracle": Kind(
+        "Knows the hidden instance, and has no regret",
+        lambda kit, _: simple.oracle(kit),
+        _solvable,
+        sees_truth=True,
+    ),
+}

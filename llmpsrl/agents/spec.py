@@ -1,0 +1,98 @@
+"""Read `agent,option=value,role.setting=value,...`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from llmpsrl.agents.catalog import AGENTS, Kind, Role
+from llmpsrl.agents.kit import Kit
+from llmpsrl.agents.own import OwnAgent
+from llmpsrl.core import usercode
+from llmpsrl.core.errors import BadInput, suggest
+from llmpsrl.core.options import Options, read_value, split_options, validate
+from llmpsrl.core.protocols import Agent
+from llmpsrl.llm.spec import ModelSpec, parse_model
+from llmpsrl.problems.problem import Problem
+
+OWN = "python:"
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    name: str
+    given: Mapping[str, str]
+    """Every option but the label, as text."""
+    label: str | None
+    kind: Kind
+    options: Options
+
+    @property
+    def text(self) -> str:
+        return ",".join([self.name, *(f"{key}={value}" for key, value in self.given.items())])
+
+    def build(self, kit: Kit) -> Agent:
+        return self.kind.build(kit, self.options)
+
+    def roles(self, problem: Problem) -> Mapping[str, Role]:
+        """Raises `BadInput` if the agent does not fit the problem."""
+        if not self.kind.fits(problem, self.options):
+            fitting = [name for name, kind in AGENTS.items() if kind.fits(problem, kind.options())]
+            raise BadInput(f"{self.text} does not fit this task. These do: {', '.join(fitting)}.")
+        roles = self.kind.roles(problem, self.options)
+        prompted = [name for name, role in roles.items() if role.templates]
+        for key in self.given:
+            role, dot, _ = key.partition(".")
+            if dot and role not in prompted:
+                hint = suggest(role, prompted)
+                raise BadInput(f"{self.name}: '{key}' names no role that a model plays. {hint}")
+        return roles
+
+    def model_for(self, role: str, default: ModelSpec) -> ModelSpec:
+        prefix = f"{role}."
+        settings = {
+            k.removeprefix(prefix): v for k, v in self.given.items() if k.startswith(prefix)
+        }
+        model = read_model(settings.pop("model")) if "model" in settings else default
+        return model.with_settings(settings)
+
+
+def read_model(text: str) -> ModelSpec:
+    """A model, with the path of a user's own made absolute."""
+    name, comma, settings = text.partition(",")
+    return parse_model(_anchored(name.strip()) + comma + settings)
+
+
+def parse_agent(text: str) -> AgentSpec:
+    name, given = split_options(text)
+    label = given.pop("label", None)
+    if name.startswith(OWN):
+        return _own_agent(_anchored(name), given, label)
+    name = name.lower()
+    if name not in AGENTS:
+        raise BadInput(f"There is no agent '{name}'. {suggest(name, AGENTS)}")
+    # `sampler=python:roles.py:draw` is short for `sampler.model=...`.
+    given = {
+        (f"{key}.model" if value.startswith(OWN) and "." not in key else key): _anchored(value)
+        for key, value in given.items()
+    }
+    plain = {key: value for key, value in given.items() if "." not in key}
+    options = validate(AGENTS[name].options, plain, name)
+    return AgentSpec(name, dict(sorted(given.items())), label, AGENTS[name], options)
+
+
+def _own_agent(name: str, given: dict[str, str], label: str | None) -> AgentSpec:
+    reference = name.removeprefix(OWN)
+    values = {key: read_value(value) for key, value in given.items()}
+    kind = Kind(
+        "A user's own agent",
+        lambda kit, _: OwnAgent(kit, reference, values),
+        lambda problem, _: True,
+        textual=True,
+    )
+    return AgentSpec(name, dict(sorted(given.items())), label, kind, Options())
+
+
+def _anchored(text: str) -> str:
+    if not text.startswith(OWN):
+        return text
+    return OWN + usercode.anchor(text.removeprefix(OWN), Path.cwd())
