@@ -1,0 +1,32 @@
+"""Check whether a setting tests exploration at all, by playing greedy against exact PSRL.
+
+A run's own trials are usually too few to tell, so one with a prompted agent also stores this.
+"""
+
+from collections.abc import Mapping
+
+from llmpsrl.agents.catalog import AGENTS
+from llmpsrl.runs.blocks import Block
+from llmpsrl.runs.events import Scores
+from llmpsrl.runs.experiment import Experiment
+
+CONTROL = "control"
+"""The key under which a run stores each agent's total regret, trial by trial."""
+_AGENTS = ("psrl", "greedy")
+_TRIALS = 400
+_MOST_NUMBERS = 50_000_000
+
+
+def control_blocks(experiment: Experiment) -> list[Block]:
+    problem = experiment.task.world.problem
+    prompted = any(entry.roles for entry in experiment.entries)
+    if not (prompted and AGENTS["greedy"].fits(problem, None)):
+        return []
+    affordable = _MOST_NUMBERS // (getattr(problem, "size", 1) * experiment.episodes)
+    trials = range(min(_TRIALS, experiment.block_size, affordable))
+    blocks = [Block(agent, experiment.seed, trials, experiment.episodes) for agent in _AGENTS]
+    return blocks if len(trials) > 1 else []
+
+
+def summarise_control(scores: Mapping[str, Scores]) -> dict[str, list[float]]:
+    return {agent: each.regret.sum(axis=1).tolist() for agent, each in scores.items()}

@@ -1,0 +1,173 @@
+"""Turn a plan into an experiment, refusing whatever cannot be honoured before anything runs."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from llmpsrl.agents.own import load_agent
+from llmpsrl.agents.spec import OWN, AgentSpec, parse_agent, read_model
+from llmpsrl.bayes.notation import read_belief
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.version import __version__
+from llmpsrl.envs.family import World
+from llmpsrl.envs.task import load_task
+from llmpsrl.llm.prompts import Prompts
+from llmpsrl.llm.spec import ModelSpec
+from llmpsrl.problems.problem import Solvable
+from llmpsrl.runs.experiment import Entry, Experiment, PromptSet
+from llmpsrl.runs.plan import DEFAULT_PROMPTS, Plan
+
+MAX_SCORES = 100_000_000
+"""Entries × trials × episodes."""
+MAX_CALLS = 20_000_000
+_BLOCK_NUMBERS = 2_000_000
+_BLOCK_TRIALS = 1000
+
+
+def design(plan: Plan) -> Experiment:
+    task, file = load_task(plan.task, plan.set)
+    world, episodes = task.world, plan.episodes or file.episodes
+    read_belief(task.belief or "")
+    agents = [parse_agent(text) for text in plan.agents or ("llm-psrl", *world.traits.beside)]
+    models = [read_model(text) for text in plan.models or ("mock",)]
+    sets = _prompt_sets(plan.prompts, file.prompts)
+    entries = _entries(agents, models, sets, world, episodes)
+    _check_all_used(plan, entries, sets, world)
+    size = world.problem.size if isinstance(world.problem, Solvable) else _BLOCK_NUMBERS
+    used = {name for agent in agents for name in _templates(agent, world)}
+    experiment = Experiment(
+        task=task,
+        traits=world.traits,
+        episodes=episodes,
+        seed=plan.seed,
+        entries=entries,
+        prompt_sets=tuple(_stored(name, prompts.only(used)) for name, prompts in sets.items()),
+        world=_world_models(plan, models, world),
+        totals=(plan.trials,),
+        block_size=max(1, min(_BLOCK_TRIALS, _BLOCK_NUMBERS // max(size, episodes))),
+        limits=plan.limits,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        version=__version__,
+    )
+    check_size(experiment)
+    return experiment
+
+
+def check_size(experiment: Experiment) -> None:
+    entries, trials = experiment.entries, experiment.trials
+    sizes = (
+        (len(entries) * trials * experiment.episodes, MAX_SCORES, "entries × trials × episodes"),
+        (sum(entry.calls for entry in entries) * trials, MAX_CALLS, "calls"),
+    )
+    for size, limit, what in sizes:
+        if size > limit:
+            raise BadInput(
+                f"This run has {size:,} {what}, and the limit is {limit:,}. "
+                "Use fewer trials or episodes."
+            )
+
+
+def _stored(name: str, prompts: Prompts) -> PromptSet:
+    return PromptSet(name=name, sources=dict(prompts.sources), files=dict(prompts.files))
+
+
+def _prompt_sets(folders: Sequence[str], own: str | None) -> dict[str, Prompts]:
+    base = Prompts.shipped().overridden(Path(own)) if own else Prompts.shipped()
+    paths = {folder: Path(folder).expanduser() for folder in folders or (DEFAULT_PROMPTS,)}
+    names = Counter(path.resolve().name for path in paths.values())
+    return {
+        (path.resolve().name if names[path.resolve().name] == 1 else folder): (
+            base if folder == DEFAULT_PROMPTS else base.overridden(path)
+        )
+        for folder, path in paths.items()
+    }
+
+
+def _templates(agent: AgentSpec, world: World) -> list[str]:
+    own = [name for role in agent.roles(world.problem).values() for name in role.templates]
+    return [*own, *world.templates.values(), "shared/replies", f"families/{world.problem.family}"]
+
+
+def _entries(
+    agents: Sequence[AgentSpec],
+    models: Sequence[ModelSpec],
+    sets: Mapping[str, Prompts],
+    world: World,
+    episodes: int,
+) -> tuple[Entry, ...]:
+    entries: dict[object, Entry] = {}
+    for agent in agents:
+        if agent.name.startswith(OWN):
+            load_agent(agent.name.removeprefix(OWN))
+        for model in models:
+            for name, prompts in sets.items():
+                entry = _entry(agent, model, world, episodes)
+                if entry.roles:
+                    digest = prompts.only(_templates(agent, world)).digest
+                    label = f"{entry.label} · {name}" if len(sets) > 1 else entry.label
+                    update = {"prompts": name, "prompts_hash": digest, "label": label}
+                    entry = entry.model_copy(update=update)
+                entries.setdefault(entry.identity, entry)
+    for label, count in Counter(entry.label for entry in entries.values()).items():
+        if count > 1:
+            raise BadInput(f"Two entries would be called '{label}'. Give each its own label=.")
+    return tuple(entries.values())
+
+
+def _entry(agent: AgentSpec, model: ModelSpec, world: World, episodes: int) -> Entry:
+    roles, horizon = agent.roles(world.problem), world.problem.horizon
+    cast = {name: agent.model_for(name, model) for name, role in roles.items() if role.templates}
+    calls = sum(horizon if roles[name].each_step else 1 for name in cast)
+    label = agent.label or _short(agent.text)
+    if any(f"{name}.model" not in agent.given for name in cast):
+        label, played_by = f"{label} · {_short(model.label)}", model.text
+    else:
+        played_by = " + ".join(dict.fromkeys(spec.text for spec in cast.values()))
+    return Entry(
+        label=label,
+        agent=agent.text,
+        model=played_by or None,
+        roles={name: spec.text for name, spec in cast.items()},
+        steps={name: role.doer for name, role in roles.items()},
+        mock=any(spec.provider == "mock" for spec in cast.values()),
+        textual=agent.kind.textual or not isinstance(world.problem, Solvable),
+        calls=episodes * (calls + horizon * len(world.templates)),
+    )
+
+
+def _short(text: str) -> str:
+    """Without the paths of users' code."""
+    return re.sub(r"python:[^,]*:(?=\w+(,|$))", "", text)
+
+
+def _world_models(plan: Plan, models: Sequence[ModelSpec], world: World) -> dict[str, str]:
+    if not world.templates and (plan.world_model or plan.judge_model):
+        raise BadInput("No model plays the world of this task. Remove --world-model/--judge-model.")
+    first = next((model for model in models if model.provider != "mock"), models[0])
+    player = read_model(plan.world_model) if plan.world_model else first
+    judge = read_model(plan.judge_model) if plan.judge_model else player
+    return {role: (judge if role == "judge" else player).text for role in world.templates}
+
+
+def _check_all_used(
+    plan: Plan, entries: Sequence[Entry], sets: Mapping[str, Prompts], world: World
+) -> None:
+    prompted = [entry for entry in entries if entry.roles]
+    if plan.models and not world.templates:
+        asked = {read_model(text).text for text in plan.models} - {"mock"}
+        if unused := asked - {entry.model for entry in prompted}:
+            raise BadInput(f"No agent here would call {min(unused)}. Add one, such as -a llm-psrl.")
+    used = {name for entry in prompted for name in _templates(parse_agent(entry.agent), world)}
+    used |= set(world.templates.values())
+    for folder, (name, prompts) in zip(dict.fromkeys(plan.prompts), sets.items(), strict=False):
+        if folder != DEFAULT_PROMPTS and not used & prompts.files.keys():
+            raise BadInput(
+                f"No agent here uses the templates in {folder} ({', '.join(prompts.files)})."
+            )
+        if len(sets) > 1 and all(entry.prompts != name for entry in prompted):
+            raise BadInput(f"The prompt set '{name}' gives the same prompts as an earlier one.")
+    # The world is the same for every entry, or else their results could not be paired.
+    if len({prompts.only(world.templates.values()).digest for prompts in sets.values()}) > 1:
+        raise BadInput("Prompt sets that are compared must agree on the world's templates.")

@@ -1,0 +1,141 @@
+"""What a run announces. The command line, the TUI and the store all listen to these.
+
+`Moment`s tell the story of a textual trial. They are stored, so a replay shows the same.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from llmpsrl.core.protocols import Array
+from llmpsrl.llm.journal import Call
+from llmpsrl.llm.model import Place
+
+
+@dataclass(frozen=True)
+class Moment:
+    entry: int
+    trial: int
+    episode: int
+    step: int
+
+    def to_json(self) -> str:
+        return json.dumps({"moment": type(self).__name__, **vars(self)})
+
+    @staticmethod
+    def from_json(text: str) -> "Moment":
+        values = json.loads(text)
+        return _MOMENTS[values.pop("moment")](**values)
+
+
+@dataclass(frozen=True)
+class TrialBegan(Moment):
+    description: str
+    scene: dict[str, Any]
+    """See `TextForm.scene`."""
+
+
+@dataclass(frozen=True)
+class Noted(Moment):
+    topic: str
+    """belief, hypothesis, reason, advice or warning, from the agent; exact, for the exact
+    posterior; edit, for a belief that a person wrote."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Stepped(Moment):
+    state: str
+    action: str
+    observation: str
+    reward: float
+    regret: float | None
+    sketch: dict[str, Any] = field(default_factory=dict)
+    """See `TextForm.sketch`."""
+
+
+@dataclass(frozen=True)
+class Abandoned(Moment):
+    """An episode ended early, for want of an action."""
+
+    reason: str
+    regret: float | None
+
+
+@dataclass(frozen=True)
+class TrialEnded(Moment):
+    solved: bool
+    truth: str | None
+    """The hidden instance in words."""
+
+
+_MOMENTS: dict[str, type[Moment]] = {kind.__name__: kind for kind in Moment.__subclasses__()}
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A role is at work."""
+
+    place: Place
+
+
+@dataclass(frozen=True)
+class Answered:
+    call: Call
+    replayed: bool = False
+    """It came from the journal, and cost nothing now."""
+
+
+@dataclass(frozen=True)
+class Rejected:
+    place: Place
+    fault: str
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """An attempt failed and will be made again."""
+
+    place: Place
+    seconds: float
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Finished trials of one entry, in order."""
+
+    trials: Array
+    """Their numbers."""
+    regret: Array
+    """`(trials, episodes)`, for each episode alone. NaN where the task has no known optimum."""
+    reward: Array
+    """`(trials, episodes)`."""
+    abandoned: Array
+    """`(trials,)`: how many episodes ended for want of an action."""
+    edited: Array
+    """`(trials,)`: true if a person changed the belief."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    entry: int
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class Halted:
+    """An entry's trials have stopped, resumably."""
+
+    entry: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+Event = Moment | Asking | Answered | Rejected | Waiting | Finished | Halted | Notice
+Listener = Callable[[Event], None]

@@ -1,0 +1,115 @@
+"""What a person asks for: from the command line, from Python, from the TUI or in a TOML file."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator
+
+from llmpsrl.core import usercode
+from llmpsrl.core.options import Options, read_value, validate
+from llmpsrl.envs.task import Episodes, locate, read_toml, shipped_tasks
+
+MAX_TRIALS = 1_000_000
+DEFAULT_PROMPTS = "default"
+"""Stands for the task's own prompts, in a comparison of prompt sets."""
+
+Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
+
+
+class Limits(Options):
+    """How a run may spend money and machines. None of these changes its numbers."""
+
+    max_cost: NonNegativeFloat = 5.0
+    token_cap: NonNegativeInt = 2_000_000
+    """For hosted models with no known price."""
+    max_tokens: PositiveInt | None = None
+    """A last, larger output limit for replies that thinking alone has used up."""
+    concurrency: Annotated[int, Field(ge=1, le=1000)] = 32
+    workers: Annotated[int, Field(ge=1, le=256)] = 1
+
+
+class Plan(Limits):
+    task: Any
+    """A shipped name, a path or a class."""
+    agents: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    world_model: str | None = None
+    """Plays the world, where models do. The first of `models` that is not the mock, if left out."""
+    judge_model: str | None = None
+    trials: Trials = 20
+    episodes: Episodes | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    set: dict[str, Any] = Field(default_factory=dict)
+    prompts: tuple[str, ...] = ()
+    out: Path | None = None
+
+    @field_validator("agents", "models", "prompts", mode="before")
+    @classmethod
+    def _several(cls, given: Any) -> list[str]:
+        return [_named(item) for item in (given if isinstance(given, list | tuple) else [given])]
+
+    @field_validator("world_model", "judge_model", mode="before")
+    @classmethod
+    def _one(cls, given: Any) -> str | None:
+        return None if given is None else _named(given)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{key: getattr(self, key) for key in Limits.model_fields})
+
+    def command(self) -> str:
+        """The command line that asks for the same."""
+        words = ["llmpsrl", "run", str(self.task)]
+        for flag, values in (("-a", self.agents), ("-m", self.models), ("--prompts", self.prompts)):
+            words += [word for value in values for word in (flag, value)]
+        for key, value in self.set.items():
+            plain = isinstance(value, str) and read_value(value) == value
+            words += ["--set", f"{key}={value if plain else json.dumps(value)}"]
+        listed = {"task", "agents", "models", "prompts", "set"}
+        for key, value in self.model_dump(exclude_defaults=True, exclude=listed).items():
+            words += [f"--{key.replace('_', '-')}", str(value).removesuffix(".0")]
+        return shlex.join(words)
+
+
+def _named(thing: object) -> str:
+    if isinstance(thing, str | Path | int | float | dict):
+        return str(thing)
+    return f"python:{usercode.name_object(thing)}"
+
+
+def make_plan(task: Any, given: Mapping[str, Any]) -> Plan:
+    """`task` may be an experiment file, whose settings yield to those `given` that are not None."""
+    given = {key: value for key, value in given.items() if value is not None}
+    path = Path(task) if isinstance(task, str | Path) else None
+    if path is None or path.suffix.lower() != ".toml" or not path.is_file():
+        return validate(Plan, {**given, "task": task}, "run")
+    filed = read_toml(path)
+    if "task" not in filed:
+        return validate(Plan, {**given, "task": task}, "run")
+    plan = _rebased(validate(Plan, filed, lambda location: locate(path, location)), path.parent)
+    merged = {**plan, **given, "set": {**plan["set"], **given.get("set", {})}}
+    return validate(Plan, merged, "run")
+
+
+def _rebased(plan: Plan, folder: Path) -> dict[str, Any]:
+    """The paths in an experiment file start from its folder."""
+
+    def beside(name: Any) -> Any:
+        return str(folder / name) if isinstance(name, str) and (folder / name).is_file() else name
+
+    def code(text: str) -> str:
+        return text.replace("python:", f"python:{folder}/").replace(f"{folder}//", "/")
+
+    task = str(plan.task)
+    return {
+        **dict(plan),
+        "task": task if task.lower() in shipped_tasks() else str(folder / task),
+        "agents": [code(agent) for agent in plan.agents],
+        "models": [code(model) for model in plan.models],
+        "prompts": [p if p == DEFAULT_PROMPTS else str(folder / p) for p in plan.prompts],
+        "set": {key: beside(value) for key, value in plan.set.items()},
+        "out": plan.out and folder / plan.out,
+    }

@@ -1,0 +1,161 @@
+"""Start a run or take one up again, and play it."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from llmpsrl.core import usercode
+from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
+from llmpsrl.core.files import read_text
+from llmpsrl.core.options import validate
+from llmpsrl.llm.prompts import Prompts
+from llmpsrl.runs.backends import check_model
+from llmpsrl.runs.design import check_size, design
+from llmpsrl.runs.events import Listener, Notice
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.narrator import Gate
+from llmpsrl.runs.plan import MAX_TRIALS, Limits, Plan
+from llmpsrl.runs.scheduler import Scheduler
+from llmpsrl.runs.store import Store
+
+RUNS = Path("runs")
+"""Where runs go, under the working directory, unless a folder is named."""
+HALTED = "halted"
+"""The key under which a run stores why it last stopped."""
+
+
+def new_folder(name: str) -> Path:
+    """Makes a folder under `RUNS` that no other run has."""
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}"
+    for number in count(1):
+        folder = RUNS / (stem if number == 1 else f"{stem}-{number}")
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            if folder.exists():
+                continue
+            raise BadInput(
+                f"Cannot make {folder}: {error.strerror}. Name another with --out."
+            ) from None
+        break
+    return folder
+
+
+def check_models(experiment: Experiment) -> None:
+    models = {model for entry in experiment.entries for model in entry.roles.values()}
+    for model in sorted(models | set(experiment.world.values())):
+        check_model(model)
+
+
+@dataclass
+class Run:
+    """A run that this process holds for writing, until it is closed."""
+
+    experiment: Experiment
+    store: Store
+    notices: tuple[str, ...] = ()
+
+    @classmethod
+    def start(cls, plan: Plan) -> "Run":
+        usercode.refuse_while_importing()
+        experiment = design(plan)
+        check_models(experiment)
+        folder = plan.out.expanduser() if plan.out else new_folder(experiment.task.name)
+        meta = {"experiment": experiment.model_dump(mode="json")}
+        return cls(experiment, Store.create(folder, meta))
+
+    @classmethod
+    def resume(
+        cls,
+        run: str | Path,
+        *,
+        trials: int | None = None,
+        limits: Mapping[str, Any] | None = None,
+        restart_unfinished: bool = False,
+    ) -> "Run":
+        """`trials` is the new total. Those `limits` that are not None replace the stored ones."""
+        usercode.refuse_while_importing()
+        store = Store.reopen(run)
+        try:
+            experiment = _extended(store.experiment(), trials, limits or {})
+            if sum(store.finished().values()) < experiment.trials * len(experiment.entries):
+                check_models(experiment)
+            store.set_meta("experiment", experiment.model_dump(mode="json"))
+            if restart_unfinished:
+                store.drop_unfinished()
+        except BaseException:
+            store.close()
+            raise
+        return cls(experiment, store, _changed_prompts(experiment))
+
+    @property
+    def folder(self) -> Path:
+        return self.store.folder
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.store.close()
+
+    async def play(
+        self,
+        listener: Listener = lambda event: None,
+        *,
+        gate: Gate | None = None,
+        isolate: bool = False,
+    ) -> list[str]:
+        """Play all that is left, and give the reasons if some of it had to stop.
+
+        Cancelling leaves the run resumable. `gate` is awaited before each turn of a textual trial.
+        `isolate` keeps numeric trials out of this process even with one worker.
+        """
+        for notice in self.notices:
+            listener(Notice(notice))
+        self.store.set_meta(HALTED, [])
+        scheduler = Scheduler(self.experiment, self.store, listener, gate)
+        workers = self.experiment.limits.workers
+        try:
+            await scheduler.play(workers if isolate or workers > 1 else 0)
+            reasons = list(dict.fromkeys(scheduler.halted.values()))
+        except Stopped as stop:
+            reasons = [str(stop)]
+        with suppress(Stopped):
+            self.store.set_meta(HALTED, reasons)
+        return reasons
+
+
+def _extended(experiment: Experiment, trials: int | None, limits: Mapping[str, Any]) -> Experiment:
+    given = {key: value for key, value in limits.items() if value is not None}
+    update: dict[str, Any] = {
+        "limits": validate(Limits, {**dict(experiment.limits), **given}, "resume")
+    }
+    if trials is not None and trials != experiment.trials:
+        if not experiment.trials < trials <= MAX_TRIALS:
+            raise BadInput(
+                f"The run has {experiment.trials:,} trials, and --trials is the new total. "
+                f"Give a larger one, up to {MAX_TRIALS:,}."
+            )
+        update["totals"] = (*experiment.totals, trials)
+    extended = experiment.model_copy(update=update)
+    check_size(extended)
+    return extended
+
+
+def _changed_prompts(experiment: Experiment) -> tuple[str, ...]:
+    changed = set()
+    for stored in experiment.prompt_sets:
+        for name, source in stored.sources.items():
+            file, now = stored.files.get(name), Prompts.shipped().sources.get(name, source)
+            with suppress(LlmpsrlError):
+                if (read_text(Path(file)) if file else now).strip() != source.strip():
+                    changed.add(file or f"The shipped template {name}")
+    return tuple(
+        f"{file} has changed since the run began. The run goes on with its stored prompts."
+        for file in sorted(changed)
+    )

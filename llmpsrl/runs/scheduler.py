@@ -1,0 +1,152 @@
+"""Play whatever a run has left: textual trials side by side, and numeric blocks off the loop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, suppress
+from functools import partial
+
+from llmpsrl.core.errors import LlmpsrlError, Stopped
+from llmpsrl.llm.budget import CapReached
+from llmpsrl.runs.admission import Admission
+from llmpsrl.runs.backends import Backends
+from llmpsrl.runs.blocks import Block, block_player
+from llmpsrl.runs.control import CONTROL, control_blocks, summarise_control
+from llmpsrl.runs.events import Answered, Event, Finished, Halted, Listener, Scores
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.narrator import Gate
+from llmpsrl.runs.replay import CaughtUp, Diverged, TrialJournal
+from llmpsrl.runs.store import Store
+from llmpsrl.runs.trial import play_trial
+
+PlayBlock = Callable[[Block], Awaitable[Scores]]
+
+
+class Scheduler:
+    def __init__(
+        self, experiment: Experiment, store: Store, listener: Listener, gate: Gate | None
+    ) -> None:
+        self.halted: dict[int, str] = {}
+        """Why each stopped entry stopped."""
+        self._experiment, self._store = experiment, store
+        self._listener, self._gate = listener, gate
+        self._finished = store.finished()
+        self._backends = Backends.of(store, experiment.limits, self._announce)
+        self._admission = Admission(experiment, self._backends.budget)
+        self._changed = asyncio.Event()
+        self._running = 0
+
+    async def play(self, processes: int) -> None:
+        try:
+            async with aclosing(self._backends):
+                await self._rehearse()
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._play_blocks(processes))
+                    group.create_task(self._play_trials())
+        except ExceptionGroup as failures:
+            raise _first(failures) from None
+
+    def _announce(self, event: Event) -> None:
+        if isinstance(event, Answered):
+            self._admission.answered(event.call)
+            self._changed.set()
+        self._listener(event)
+
+    def _left(self, *, textual: bool) -> Iterator[tuple[int, range]]:
+        """In index order across entries, so that a run that stops has trials to compare."""
+        experiment = self._experiment
+        entries = [i for i, entry in enumerate(experiment.entries) if entry.textual == textual]
+        for blocks in zip(
+            *(experiment.blocks(experiment.entries[i]) for i in entries), strict=True
+        ):
+            for entry, block in zip(entries, blocks, strict=True):
+                if (entry, block.start) not in self._finished:
+                    yield entry, block
+
+    async def _rehearse(self) -> None:
+        """Replay all unfinished trials first, so that a mismatch stops the run before it spends."""
+
+        def caught_up() -> None:
+            raise CaughtUp
+
+        for entry, trial in self._store.begun():
+            if (entry, trial) not in self._finished:
+                journal = TrialJournal(self._store, entry, trial, lambda _: None, caught_up)
+                try:
+                    with suppress(CaughtUp):
+                        await play_trial(self._experiment, self._backends, journal)
+                except Diverged:
+                    raise
+                except LlmpsrlError as error:
+                    self._halt(entry, error)
+                await asyncio.sleep(0)
+
+    async def _play_trials(self) -> None:
+        experiment = self._experiment
+        at_once = 1 if experiment.traits.live else experiment.limits.concurrency
+        async with asyncio.TaskGroup() as group:
+            for entry, (trial,) in self._left(textual=True):
+                while entry not in self.halted:
+                    if self._running < at_once and self._admission.admit(entry, trial):
+                        self._running += 1
+                        group.create_task(self._play_trial(entry, trial))
+                        break
+                    self._changed.clear()
+                    await self._changed.wait()
+
+    async def _play_trial(self, entry: int, trial: int) -> None:
+        try:
+            check = partial(self._check_not_halted, entry)
+            journal = TrialJournal(self._store, entry, trial, self._announce, check)
+            scores = await play_trial(self._experiment, self._backends, journal, self._gate)
+            self._finish(entry, scores)
+        except LlmpsrlError as error:
+            self._halt(entry, error)
+        finally:
+            self._running -= 1
+            self._admission.ended(entry, trial)
+            self._changed.set()
+
+    async def _play_blocks(self, processes: int) -> None:
+        experiment, left = self._experiment, self._left(textual=False)
+
+        async def work(play_block: PlayBlock) -> None:
+            for entry, trials in left:
+                agent = experiment.entries[entry].agent
+                try:
+                    self._check_not_halted(entry)
+                    block = Block(agent, experiment.seed, trials, experiment.episodes)
+                    self._finish(entry, await play_block(block))
+                except LlmpsrlError as error:
+                    self._halt(entry, error)
+
+        async with block_player(experiment.task, processes) as play_block:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(max(1, processes)):
+                    group.create_task(work(play_block))
+            if self._store.meta(CONTROL) is None and (blocks := control_blocks(experiment)):
+                with suppress(Stopped):
+                    scores = {block.agent: await play_block(block) for block in blocks}
+                    self._store.set_meta(CONTROL, summarise_control(scores))
+
+    def _finish(self, entry: int, scores: Scores) -> None:
+        self._store.add_scores(entry, scores)
+        self._listener(Finished(entry, scores))
+
+    def _check_not_halted(self, entry: int) -> None:
+        if entry in self.halted:
+            raise Stopped(self.halted[entry])
+
+    def _halt(self, entry: int, error: LlmpsrlError) -> None:
+        """Calls in flight are not cancelled: they are paid for, and so are journalled."""
+        entries = [entry]
+        if isinstance(error, CapReached):
+            # Trials that one entry cannot match would buy no comparison.
+            entries += filter(self._admission.is_capped, range(len(self._experiment.entries)))
+        for stopped in entries:
+            if stopped not in self.halted:
+                self.halted[stopped] = str(error)
+                self._listener(Halted(stopped, str(error)))
+
+
+def _first(failures: BaseException) -> BaseException:
+    return _first(failures.exceptions[0]) if isinstance(failures, ExceptionGroup) else failures

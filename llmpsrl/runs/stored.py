@@ -1,0 +1,158 @@
+"""Read a run, finished or in progress. This runs no agent and imports no user's code."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import ValidationError
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.llm.budget import Spend
+from llmpsrl.llm.journal import Call
+from llmpsrl.llm.model import Message, Place, Reply, Usage
+from llmpsrl.runs.database import connect, readable, run_file
+from llmpsrl.runs.events import Moment, Scores
+from llmpsrl.runs.experiment import Experiment
+
+
+@dataclass(frozen=True)
+class Spending:
+    """The calls of one role in one trial."""
+
+    entry: int
+    trial: int
+    role: str
+    model: str
+    served_model: str | None
+    """None for attempts that got no reply and may have been billed, counted at their worst."""
+    calls: int
+    usage: Usage
+    cost: float | None
+    """US dollars, or None if the price is unknown."""
+    seconds: float
+    invalid: int
+    """Replies that could not be used."""
+    dropped: bool
+    """The trial was restarted after these calls."""
+
+
+class StoredRun:
+    def __init__(self, db: sqlite3.Connection, file: Path) -> None:
+        self._db = db
+        self.file = file
+
+    @classmethod
+    def open(cls, run: str | Path) -> "StoredRun":
+        file = run_file(run)
+        return StoredRun(connect(file, write=False), file)
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with readable(self.file):
+            return self._db.execute(query, values).fetchall()
+
+    def meta(self, key: str) -> Any:
+        """JSON stored under a key, or None. `halted` holds why the run last stopped."""
+        rows = self._rows("SELECT value FROM meta WHERE key = ?", key)
+        return json.loads(rows[0][0]) if rows else None
+
+    def experiment(self) -> Experiment:
+        try:
+            return Experiment.model_validate(self.meta("experiment"))
+        except (ValidationError, json.JSONDecodeError):
+            raise BadInput(f"{self.file} holds no experiment that can be read.") from None
+
+    def finished(self) -> dict[tuple[int, int], int]:
+        """The number of trials in each finished block, by its entry and its first trial."""
+        rows = self._rows("SELECT entry, first, count FROM scores")
+        return {(entry, first): count for entry, first, count in rows}
+
+    def scores(self, entry: int, episodes: int) -> Scores:
+        rows = self._rows(
+            "SELECT first, count, abandoned, edited, regret, reward FROM scores "
+            "WHERE entry = ? ORDER BY first",
+            entry,
+        )
+        first, count, abandoned, edited, regret, reward = list(zip(*rows, strict=True)) or [()] * 6
+        counts = np.array(count, dtype=np.int64)
+        offsets = np.array(first, dtype=np.int64) - (counts.cumsum() - counts)
+        return Scores(
+            trials=offsets.repeat(counts) + np.arange(counts.sum()),
+            regret=np.frombuffer(b"".join(regret), "<f8").reshape(-1, episodes),
+            reward=np.frombuffer(b"".join(reward), "<f8").reshape(-1, episodes),
+            abandoned=np.array(abandoned, dtype=np.int64).repeat(counts),
+            edited=np.array(edited, dtype=bool).repeat(counts),
+        )
+
+    def spending(self) -> list[Spending]:
+        rows = self._rows(
+            "SELECT entry, trial, role, model, served_model, count(*), sum(input), sum(output), "
+            "sum(cache_read), sum(cache_write), sum(thinking), "
+            "CASE count(cost) WHEN count(*) THEN sum(cost) END, sum(seconds), count(fault), "
+            "dropped FROM calls GROUP BY entry, trial, role, model, served_model, dropped "
+            "UNION ALL "
+            "SELECT entry, trial, role, model, NULL, 0, 0, 0, 0, 0, 0, sum(cost), 0, 0, 0 "
+            "FROM charges GROUP BY entry, trial, role, model"
+        )
+        return [Spending(*r[:6], Usage(*r[6:11]), *r[11:14], bool(r[14])) for r in rows]  # type: ignore[call-arg,arg-type]
+
+    def spent(self) -> Spend:
+        """What counts against the caps."""
+        ((dollars, tokens),) = self._rows(
+            "SELECT total(cost), total(capped_tokens) FROM (SELECT cost, capped_tokens FROM calls "
+            "UNION ALL SELECT cost, capped_tokens FROM charges)"
+        )
+        return Spend(dollars, tokens)
+
+    def begun(self) -> list[tuple[int, int]]:
+        """Every (entry, trial) that has a story."""
+        return self._rows("SELECT entry, trial FROM moments WHERE position = 0 ORDER BY 1, 2")
+
+    def story(self, entry: int, trial: int) -> list[Moment]:
+        query = "SELECT json FROM moments WHERE entry = ? AND trial = ? ORDER BY position"
+        return [Moment.from_json(text) for (text,) in self._rows(query, entry, trial)]
+
+    def calls(self, entry: int, trial: int) -> list[Call]:
+        """A trial's calls, in the order in which they were answered."""
+        rows = self._rows(
+            "SELECT episode, step, role, attempt, model, served_model, ending, max_tokens, cost, "
+            "seconds, fault, text, turns, reply, input, output, cache_read, cache_write, thinking "
+            "FROM calls JOIN exchanges ON call = calls.id JOIN systems ON system = systems.id "
+            "WHERE entry = ? AND trial = ? AND NOT dropped ORDER BY calls.id",
+            entry,
+            trial,
+        )
+        return [_call(Place(entry, trial, *row[:4]), row[4:]) for row in rows]
+
+    def inputs(self, entry: int, trial: int, kind: str) -> dict[int, Any]:
+        """What came from outside, by position. None stands for an input that never arrived."""
+        rows = self._rows(
+            "SELECT position, value FROM inputs "
+            "WHERE entry = ? AND trial = ? AND kind = ? AND NOT dropped",
+            entry,
+            trial,
+            kind,
+        )
+        return {position: json.loads(value) for position, value in rows}
+
+
+def _call(place: Place, row: tuple[Any, ...]) -> Call:
+    model, served, ending, max_tokens, cost, seconds, fault, system, turns, text, *usage = row
+    messages = (Message("system", system), *(Message(*turn) for turn in json.loads(turns)))
+    reply = Reply(json.loads(text), Usage(*usage), served, ending)
+    return Call(place, model, messages, max_tokens, reply, cost, seconds, fault)

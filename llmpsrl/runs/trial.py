@@ -1,0 +1,62 @@
+"""Wire and play one trial through its text form."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from llmpsrl.agents.kit import Kit, Voice
+from llmpsrl.agents.spec import parse_agent
+from llmpsrl.core.protocols import Agent, Environment
+from llmpsrl.core.seeds import generator
+from llmpsrl.envs.family import Services
+from llmpsrl.llm.ask import Asker
+from llmpsrl.problems.form import Setting
+from llmpsrl.problems.forms import text_form
+from llmpsrl.runs.backends import Backends
+from llmpsrl.runs.events import Scores
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.loop import play
+from llmpsrl.runs.narrator import Gate, Narrator
+from llmpsrl.runs.replay import TrialJournal
+
+
+@dataclass(frozen=True)
+class Trial:
+    env: Environment
+    agent: Agent
+    kit: Kit
+    asker: Asker
+    narrator: Narrator
+
+
+async def wire_trial(
+    experiment: Experiment, backends: Backends, journal: TrialJournal, gate: Gate | None = None
+) -> Trial:
+    entry, task, seed = experiment.entries[journal.entry], experiment.task, experiment.seed
+    # Seeds follow the contestant and not its position, so other entries do not change its numbers.
+    # Prompt sets share theirs, and so does the world: like the noise, they are paired.
+    stream = repr(entry.identity[:2])
+    cast = {role: backends.backend(model, journal, stream) for role, model in entry.roles.items()}
+    for role, model in experiment.world.items():
+        cast[role] = backends.backend(model, journal, "world", scored=False)
+    prompts = experiment.prompts_of(entry)
+    asker = Asker(journal.entry, journal.trial, seed, prompts, cast, journal)
+    services = Services(asker, journal.tape, task.description)
+    env = task.world.environment(seed, range(journal.trial, journal.trial + 1), services)
+    setting = Setting(task.description, task.prior, await env.briefing(), prompts)
+    form = text_form(task.world.problem, setting)
+    narrator = Narrator(form, asker, journal, gate)
+    voice = Voice(form, asker, narrator.note, task.belief)
+    kit = Kit(task.world.problem, 1, generator(seed, "agent", stream, journal.trial), voice)
+    return Trial(env, parse_agent(entry.agent).build(kit), kit, asker, narrator)
+
+
+async def play_trial(
+    experiment: Experiment, backends: Backends, journal: TrialJournal, gate: Gate | None = None
+) -> Scores:
+    trial = await wire_trial(experiment, backends, journal, gate)
+    trial.narrator.began(trial.agent)
+    block = range(journal.trial, journal.trial + 1)
+    scores = await play(trial.env, trial.agent, block, experiment.episodes, trial.narrator)
+    trial.narrator.ended(trial.env)
+    return replace(scores, edited=np.array([trial.narrator.edited]))
