@@ -1,1 +1,18 @@
-"""The command line."""
+"""The command line. A command imports what it needs when it runs, so that help comes at once."""
+
+import sys
+
+
+def main() -> None:
+    if len(sys.argv) == 1 and has_terminal():
+        from llmpsrl.tui.launch import open_tui
+
+        open_tui()
+        return
+    from llmpsrl.cli.app import invoke
+
+    sys.exit(invoke(sys.argv[1:]))
+
+
+def has_terminal() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))

@@ -18,10 +18,13 @@ class StepLost(Exception):
 
 
 class Tape(Protocol):
-    async def __call__(self, produce: Callable[[], Awaitable[Any]], *, live: bool) -> Any:
+    async def __call__(
+        self, produce: Callable[[], Awaitable[Any]], *, live: bool, placeholder: Any
+    ) -> Any:
         """The JSON that a user's environment returns next, journalled.
 
-        On resume, `produce` runs again and must agree, unless it is `live`.
+        On resume, `produce` runs again and must agree, unless it is `live`. A rehearsal of a live
+        task gets `placeholder`.
         """
 
 

@@ -95,13 +95,20 @@ class PythonEnvironment:
     async def reset(self, episode: int) -> State:
         self._episode, self._earned = episode, 0.0
         self._state = State(0, self._state.value)
-        text, actions, self._optimal = await self._tape(self._reset, live=self._live)
+        blank = ["...", self._listed_actions(), None]
+        text, actions, self._optimal = await self._tape(
+            self._reset, live=self._live, placeholder=blank
+        )
         self._state = State(0, boxed(Situation(text, tuple(actions))))
         return self._state
 
     async def step(self, action: Array) -> tuple[Step, Array]:
         state = self._state
-        outcome = await self._tape(lambda: self._step(str(action[0])), live=self._live)
+        outcome = await self._tape(
+            lambda: self._step(str(action[0])),
+            live=self._live,
+            placeholder=["...", 0.0, 0.0, True, []],
+        )
         observation, reward, expected, done, actions = outcome
         self._earned += expected
         self._worst_reward = min(self._worst_reward, reward)
@@ -114,6 +121,11 @@ class PythonEnvironment:
         penalty = penalise * self._worst_reward * (self._horizon - self._state.step)
         self._earned += penalty
         return self._regret(), np.array([penalty])
+
+    def _listed_actions(self) -> list[str]:
+        """The actions, where they can be known without running any of the task's code."""
+        actions = inspect.getattr_static(self._task, "actions", None)
+        return list(map(str, actions)) if isinstance(actions, list | tuple) else []
 
     def _regret(self) -> Array:
         return np.array([math.nan if self._optimal is None else self._optimal - self._earned])

@@ -68,7 +68,9 @@ class TrialJournal:
         self.store.reject(place, fault)
         self.listener(Rejected(place, fault))
 
-    async def tape(self, produce: Callable[[], Awaitable[Any]], *, live: bool) -> Any:
+    async def tape(
+        self, produce: Callable[[], Awaitable[Any]], *, live: bool, placeholder: Any
+    ) -> Any:
         position, self._position = self._position, self._position + 1
         if position not in self._outcomes:
             self.before_new()

@@ -1,0 +1,6 @@
+"""`python -m llmpsrl`."""
+
+from llmpsrl.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""The command line's verbs, for Python."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from llmpsrl.analysis.report import Report, load_report
+from llmpsrl.runs.blocking import wait_for
+from llmpsrl.runs.design import design
+from llmpsrl.runs.events import Event, Listener, Notice
+from llmpsrl.runs.forecast import Forecast, forecast, how_to_resume
+from llmpsrl.runs.plan import make_plan
+from llmpsrl.runs.run import Run
+
+Several = str | Sequence[Any] | Any
+"""One name or object, or a list of them."""
+
+
+def run(
+    task: str | Path | type,
+    agents: Several = None,
+    models: Several = None,
+    *,
+    trials: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    prompts: str | Path | Sequence[str | Path] | None = None,
+    out: str | Path | None = None,
+    max_cost: float | None = None,
+    concurrency: int | None = None,
+    workers: int | None = None,
+    on_event: Listener | None = None,
+    **more: Any,
+) -> Report:
+    """Play an experiment, store it and report on it, as `llmpsrl run` does.
+
+    `task` is a shipped name, a task or experiment file, or a class. `more` takes the command's
+    other options, such as `token_cap`. A run that has to stop warns, and gives a report that is
+    not `complete`.
+    """
+    given = {
+        "agents": agents,
+        "models": models,
+        "trials": trials,
+        "episodes": episodes,
+        "seed": seed,
+        "set": set,
+        "prompts": prompts,
+        "out": out,
+        "max_cost": max_cost,
+        "concurrency": concurrency,
+        "workers": workers,
+    }
+    return _finish(Run.start(make_plan(task, given | more)), on_event)
+
+
+def dry_run(
+    task: str | Path | type, agents: Several = None, models: Several = None, **options: Any
+) -> Forecast:
+    """The first prompts and the likely cost of `run` with the same arguments. Spends nothing."""
+    plan = make_plan(task, {"agents": agents, "models": models, **options})
+    return wait_for(forecast(design(plan)))
+
+
+def resume(
+    run: str | Path,
+    *,
+    trials: int | None = None,
+    restart_unfinished: bool = False,
+    on_event: Listener | None = None,
+    **limits: Any,
+) -> Report:
+    """Go on with a run. `trials` is the new total, and `limits` are such as `max_cost`."""
+    taken_up = Run.resume(run, trials=trials, limits=limits, restart_unfinished=restart_unfinished)
+    return _finish(taken_up, on_event)
+
+
+def report(*runs: str | Path) -> Report:
+    """Read stored runs, joined."""
+    return load_report(*runs)
+
+
+def _finish(run: Run, on_event: Listener | None) -> Report:
+    told: list[str] = []
+
+    def listen(event: Event) -> None:
+        if isinstance(event, Notice):
+            told.append(event.text)
+        if on_event:
+            on_event(event)
+
+    with run:
+        try:
+            reasons = wait_for(run.play(listen))
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f"To go on: llmpsrl.resume({str(run.folder)!r})")
+            raise
+        if reasons:
+            told.append(" ".join([*reasons, how_to_resume(run.store)]))
+    for text in told:
+        warnings.warn(text, stacklevel=3)
+    return load_report(run.folder)

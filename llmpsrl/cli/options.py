@@ -1,0 +1,59 @@
+"""Options and exit statuses that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from llmpsrl.core.errors import BadInput
+
+BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
+
+
+def option(*names: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+TaskName = Annotated[str, typer.Argument(metavar="TASK", help="A shipped name, or a file.")]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+Agents = Annotated[
+    list[str] | None,
+    option("-a", "--agent", metavar="AGENT", help="An agent, as NAME[,key=value...]. Repeatable."),
+]
+Models = Annotated[
+    list[str] | None,
+    option("-m", "--model", metavar="MODEL", help="PROVIDER:ID[,key=value...] (mock). Repeatable."),
+]
+Settings = Annotated[
+    list[str] | None,
+    option("--set", metavar="KEY=VALUE", help="Override a parameter of the task. Repeatable."),
+]
+PromptFolders = Annotated[
+    list[str] | None,
+    option(
+        "--prompts",
+        metavar="DIR",
+        help="Your own templates. Repeat it to compare sets; 'default' is the shipped one.",
+    ),
+]
+Seed = Annotated[int | None, option(metavar="S", help="Fixes instances and noise (0).")]
+Out = Annotated[Path | None, option(metavar="DIR", help="The run's folder (a new one in runs/).")]
+MaxCost = Annotated[float | None, option(metavar="USD", help="The cap for the whole run (5).")]
+TokenCap = Annotated[
+    int | None, option(metavar="N", help="The cap for hosted models of unknown price (2000000).")
+]
+Concurrency = Annotated[int | None, option(metavar="N", help="Prompted trials at once (32).")]
+Workers = Annotated[int | None, option(metavar="N", help="Processes for numeric agents (1).")]
+Json = Annotated[bool, option("--json", help="Print one JSON object and nothing else.")]
+
+
+def read_settings(settings: list[str] | None) -> dict[str, Any] | None:
+    from llmpsrl.core.options import read_value
+
+    if not settings:
+        return None
+    pairs = [setting.partition("=") for setting in settings]
+    for key, equals, _ in pairs:
+        if not (key.strip() and equals):
+            raise BadInput(f"--set {key}{equals} needs a key and a value, as in --set horizon=20.")
+    return {key.strip(): read_value(value.strip()) for key, _, value in pairs}

@@ -1,0 +1,40 @@
+"""Play a run with a progress bar, then print its report."""
+
+import sys
+from contextlib import redirect_stdout
+
+import typer
+
+from llmpsrl.analysis.report import load_report
+from llmpsrl.cli.options import INTERRUPTED, STOPPED
+from llmpsrl.cli.output import console, print_json, tell
+from llmpsrl.cli.progress import ProgressBars
+from llmpsrl.runs.blocking import wait_for
+from llmpsrl.runs.forecast import how_to_resume
+from llmpsrl.runs.run import Run
+
+
+def play(run: Run) -> tuple[int, list[str]]:
+    """Plays and closes the run. Gives the exit status, and what to say last."""
+    # A user's task may print, and standard output is for the result.
+    with run, redirect_stdout(sys.stderr):
+        try:
+            with ProgressBars(run) as bars:
+                reasons = wait_for(run.play(bars.listen))
+        except KeyboardInterrupt:
+            return INTERRUPTED, ["Interrupted.", how_to_resume(run.store)]
+        if reasons:
+            return STOPPED, [*(f"Stopped: {why}" for why in reasons), how_to_resume(run.store)]
+    return 0, []
+
+
+def play_and_report(run: Run, *, json: bool) -> None:
+    status, last_words = play(run)
+    report = load_report(run.folder)
+    if json:
+        print_json(report.to_json())
+    else:
+        console().print(report)
+    for words in last_words:
+        tell(words)
+    raise typer.Exit(status)

@@ -1,0 +1,40 @@
+"""Find the runs in a folder."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.runs.database import FILE_NAME
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.run import RUNS
+from llmpsrl.runs.stored import StoredRun
+
+
+@dataclass(frozen=True)
+class PastRun:
+    folder: Path
+    experiment: Experiment
+    finished: int
+    """Trials, over all entries."""
+
+    @property
+    def planned(self) -> int:
+        return self.experiment.trials * len(self.experiment.entries)
+
+    @property
+    def complete(self) -> bool:
+        return self.finished == self.planned
+
+    @property
+    def progress(self) -> str:
+        return "complete" if self.complete else f"{self.finished:,} of {self.planned:,} trials"
+
+
+def past_runs(root: Path = RUNS) -> list[PastRun]:
+    """Newest first. Folders that hold no readable experiment are passed over."""
+    found = []
+    for file in root.glob(f"*/{FILE_NAME}"):
+        with suppress(BadInput), StoredRun.open(file) as run:
+            found.append(PastRun(file.parent, run.experiment(), sum(run.finished().values())))
+    return sorted(found, key=lambda run: (run.experiment.created, run.folder), reverse=True)
