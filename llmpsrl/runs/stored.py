@@ -37,6 +37,8 @@ class Spending:
     """Replies that could not be used."""
     dropped: bool
     """The trial was restarted after these calls."""
+    began: float | None = None
+    """When the first reply came, which tells a copy of these calls from a repeat of them."""
 
 
 class StoredRun:
@@ -104,12 +106,12 @@ class StoredRun:
             "SELECT entry, trial, role, model, served_model, count(*), sum(input), sum(output), "
             "sum(cache_read), sum(cache_write), sum(thinking), "
             "CASE count(cost) WHEN count(*) THEN sum(cost) END, sum(seconds), count(fault), "
-            "dropped FROM calls GROUP BY entry, trial, role, model, served_model, dropped "
+            "dropped, min(at) FROM calls GROUP BY entry, trial, role, model, served_model, dropped "
             "UNION ALL "
-            "SELECT entry, trial, role, model, NULL, 0, 0, 0, 0, 0, 0, sum(cost), 0, 0, 0 "
+            "SELECT entry, trial, role, model, NULL, 0, 0, 0, 0, 0, 0, sum(cost), 0, 0, 0, NULL "
             "FROM charges GROUP BY entry, trial, role, model"
         )
-        return [Spending(*r[:6], Usage(*r[6:11]), *r[11:14], bool(r[14])) for r in rows]  # type: ignore[call-arg,arg-type]
+        return [Spending(*r[:6], Usage(*r[6:11]), *r[11:14], bool(r[14]), r[15]) for r in rows]  # type: ignore[call-arg,arg-type]
 
     def spent(self) -> Spend:
         """What counts against the caps."""
