@@ -1,0 +1,83 @@
+"""Lay a report out for a terminal. Letters name the entries, so colour is never needed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from llmpsrl.analysis import tables
+from llmpsrl.analysis.chart import Chart, Line
+from llmpsrl.analysis.findings import Findings
+from llmpsrl.analysis.tables import Sheet, letter
+from llmpsrl.core.text import printable
+
+_STYLES = ("blue", "yellow", "green", "magenta", "cyan", "red")
+_MOST_COMPARISONS = 30
+_SHORT_LABEL = 16
+
+
+def render(findings: Findings) -> Iterator[RenderableType]:
+    results = findings.results
+    yield Text(printable(tables.heading(findings)), "bold")
+    yield from ("", _table(tables.scores(findings)))
+    lines = [
+        Line(letter(position), _style(position), result.values.mean(axis=0).cumsum())
+        for position, result in enumerate(results)
+        if result.trials
+    ]
+    if lines:
+        yield from ("", Chart(f"Mean cumulative {findings.measure}", lines))
+    if findings.comparisons:
+        yield from ("", *_comparisons(findings))
+    usage = tables.usage(findings, {result.label: result.label for result in results})
+    if usage.rows:
+        yield from ("", _table(usage))
+    if findings.notes:
+        yield from ("", _notes(findings))
+
+
+def _style(position: int) -> str:
+    return _STYLES[position % len(_STYLES)]
+
+
+def _comparisons(findings: Findings) -> Iterator[RenderableType]:
+    labels = [result.label for result in findings.results]
+    short = max(map(len, labels)) <= _SHORT_LABEL
+    names = {label: label if short else letter(i) for i, label in enumerate(labels)}
+    sheet = tables.differences(findings, names)
+    yield _table(replace(sheet, rows=sheet.rows[:_MOST_COMPARISONS]))
+    if (more := len(sheet.rows) - _MOST_COMPARISONS) > 0:
+        yield Text(f"{more:,} more are in the JSON and HTML reports.")
+    yield Text(sheet.caption, "dim")
+
+
+def _table(sheet: Sheet) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    marked = any(row.entry is not None for row in sheet.rows)
+    if marked:
+        table.add_column(no_wrap=True)
+    for column, header in enumerate(sheet.headers):
+        if column in sheet.prose:
+            table.add_column(header, overflow="fold")
+        else:
+            table.add_column(header, justify="right", no_wrap=True)
+    for row in sheet.rows:
+        first, *others = map(printable, row.cells)
+        cells = [Text(f"  {first}" if row.minor else first), *map(Text, others)]
+        mark = Text() if row.entry is None else Text(letter(row.entry), f"bold {_style(row.entry)}")
+        table.add_row(*[mark] * marked, *cells, style="dim" if row.minor else None)
+    return table
+
+
+def _notes(findings: Findings) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for note in findings.warnings:
+        grid.add_row(Text("!", "bold yellow"), Text(printable(note)))
+    for note in findings.remarks:
+        grid.add_row(Text("-"), Text(printable(note)), style="dim")
+    return grid
