@@ -1,5 +1,6 @@
 """Ask a role for a typed reply: render, replay or call, validate, and ask again if need be."""
 
+import copy
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -28,6 +29,9 @@ class Ask(Protocol):
         self, template: str, reply: type[ReplyT], read: Callable[[ReplyT], T], **values: Any
     ) -> T:
         """`read` of the reply to `template`, such as `llm-psrl/sampler`, whose role is its stem.
+
+        A role's further templates add a hyphen and a word to the stem. The value `_narrow` gives
+        keywords, by the path of a field, that a provider may enforce but the prompt leaves out.
 
         `read` raises `InvalidReply` to have the role asked again. After three bad replies this
         raises `NoAnswer`. Values whose names start with `_` are for the mock, not the template.
@@ -68,16 +72,17 @@ class Asker:
     async def __call__(
         self, template: str, reply: type[ReplyT], read: Callable[[ReplyT], T], **values: Any
     ) -> T:
-        role = template.rpartition("/")[2]
+        role = template.rpartition("/")[2].partition("-")[0]
         backend = self.backends[role]
         schema, schema_text = _schema(reply)
         messages = prompt = self.prompts.messages(template, schema_text, values)
         values["_template"] = template
+        narrow = _narrowed(schema, values["_narrow"]) if values.get("_narrow") else None
         limit, strikes = backend.output_limits[0], 0
         while True:
             place = self._next_place(role)
             seed = derive(self.seed, backend.stream, *place[1:]) % 2**31
-            request = Request(messages, schema, limit, seed, place, values)
+            request = Request(messages, narrow or schema, limit, seed, place, values, schema)
             earlier = self.journal.find(request)
             answer = earlier.reply if earlier else await backend.model.complete(request)
             try:
@@ -143,6 +148,19 @@ def _failure(backend: Backend, role: str, fault: str) -> Exception:
 def _schema(reply: type[BaseModel]) -> tuple[dict[str, Any], str]:
     schema = _untitled(reply.model_json_schema())
     return schema, json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+
+
+def _narrowed(schema: dict[str, Any], keywords: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """A path is field names joined by dots, with `*` for the items of a list."""
+    narrow = copy.deepcopy(schema)
+    for path, added in keywords.items():
+        node = narrow
+        for part in path.split("."):
+            node = node["items"] if part == "*" else node["properties"][part]
+            if "$ref" in node:
+                node = narrow["$defs"][node["$ref"].rpartition("/")[2]]
+        node.update(added)
+    return narrow
 
 
 def _untitled(node: Any) -> Any:

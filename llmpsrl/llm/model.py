@@ -30,13 +30,15 @@ class Request:
     messages: tuple[Message, ...]
     """A system message, which is the same from call to call and so worth caching, then turns."""
     schema: Mapping[str, Any]
-    """The reply's JSON schema. The system message states it too."""
+    """The reply's JSON schema, which may be narrowed for this one call."""
     max_tokens: int
     seed: int
     """Below 2**31."""
     place: Place = field(default_factory=Place)
     values: Mapping[str, Any] = field(default_factory=dict)
     """What the prompt was rendered from. The mock answers from these; providers ignore them."""
+    stable_schema: Mapping[str, Any] | None = None
+    """The schema that the system message states, for providers that ration new schemas."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ _ENDINGS: dict[str, Ending] = {"max_tokens": "cut-off", "refusal": "refused"}
 def write(spec: ModelSpec, request: Request) -> Json:
     # A blank message, such as an empty reply quoted back, is a 400.
     turns = [message for message in request.messages if message.text.strip()]
-    schema = strict_schema(request.schema, _REFUSED_KEYWORDS)
+    schema = strict_schema(request.stable_schema or request.schema, _REFUSED_KEYWORDS)
     body: Json = {
         "model": spec.id,
         "messages": [{"role": role, "content": text} for role, text in turns if role != "system"],
