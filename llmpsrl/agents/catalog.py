@@ -8,6 +8,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from llmpsrl.agents import exact, simple
 from llmpsrl.agents.baselines import InContext, Reflexion
+from llmpsrl.agents.guided import planner, prior, sampler, updater, wording
+from llmpsrl.agents.guided.agent import GuidedOptions, guided_psrl
 from llmpsrl.agents.kit import Kit
 from llmpsrl.agents.prompted import PSRLOptions, llm_psrl
 from llmpsrl.core.options import Options
@@ -88,6 +90,22 @@ def _psrl_roles(problem: Problem, options: PSRLOptions) -> dict[str, Role]:
     }
 
 
+def _guided_fits(problem: Problem, options: GuidedOptions) -> bool:
+    return problem.fits_in_prompt and (isinstance(problem, Solvable) or options.planner != "exact")
+
+
+def _guided_roles(problem: Problem, options: GuidedOptions) -> dict[str, Role]:
+    proposes = Role((sampler.TEMPLATE,), doer="model proposes, code draws")
+    foreseen = planner.situations(problem)
+    plans = Role((planner.TEMPLATE if foreseen else planner.STEP_TEMPLATE,), not foreseen)
+    reports = (updater.TEMPLATE, prior.TEMPLATE, wording.FAULTS)
+    return {
+        "sampler": CODE if _averageable(problem, options) else proposes,
+        "planner": CODE if options.code_plans(problem) else plans,
+        "updater": Role(reports, doer="model reports, code counts"),
+    }
+
+
 def _actor(method: str, **others: Role) -> Callable[[Problem, Any], dict[str, Role]]:
     return lambda problem, options: {"actor": Role((f"{method}/actor",), True), **others}
 
@@ -99,6 +117,14 @@ AGENTS: dict[str, Kind] = {
         _psrl_fits,
         PSRLOptions,
         _psrl_roles,
+        textual=True,
+    ),
+    "llm-psrl-guided": Kind(
+        "PSRL in which a model states evidence, candidates and plans, and code counts and draws",
+        guided_psrl,
+        _guided_fits,
+        GuidedOptions,
+        _guided_roles,
         textual=True,
     ),
     "naive": Kind(

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from llmpsrl.agents.guided import mock as guided
 from llmpsrl.bayes.belief import Belief
 from llmpsrl.bayes.notation import read_belief, write_belief
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.protocols import State
 from llmpsrl.llm.model import Reply, Request, Usage, estimate_tokens
 from llmpsrl.problems.form import ExactForm, TextForm
-from llmpsrl.problems.problem import Averageable, Posterior
+from llmpsrl.problems.problem import Averageable, Hypothesis, Posterior
 
 MOCK_NOTICE = "mock, not a language model"
 
@@ -39,6 +40,23 @@ class Question:
         posterior: Posterior = self.form.to_posterior(belief)
         return posterior
 
+    def draw(self, posterior: Posterior) -> Hypothesis:
+        if self.fault != "greedy-sampler":
+            return posterior.sample(self.rng)
+        if isinstance(posterior, Averageable):
+            return posterior.mean()
+        return posterior.sample(np.random.default_rng(0))
+
+    def policy(self) -> Callable[[State], str]:
+        form, blind = self.form, self.fault == "short-sighted-planner"
+        optimal = form.problem.solve(self.values["_hypothesis"], self.rng)
+        last = form.problem.horizon - 1
+        return lambda state: form.show_action(optimal(State(last, state.value) if blind else state))
+
+    def best_action(self) -> dict[str, Any]:
+        action = self.policy()(self.values["_state"])
+        return {"reason": "It is best if the hypothesis is true.", "action": action}
+
 
 def _update(question: Question) -> dict[str, Any]:
     form = question.form
@@ -49,26 +67,14 @@ def _update(question: Question) -> dict[str, Any]:
 
 
 def _sample(question: Question) -> dict[str, Any]:
-    posterior = question.posterior()
-    if question.fault != "greedy-sampler":
-        return question.form.write_hypothesis(posterior.sample(question.rng))
-    if isinstance(posterior, Averageable):
-        return question.form.write_hypothesis(posterior.mean())
-    return question.form.write_hypothesis(posterior.sample(np.random.default_rng(0)))
-
-
-def _plan(question: Question) -> dict[str, Any]:
-    form, state = question.form, question.values["_state"]
-    if question.fault == "short-sighted-planner":
-        state = State(form.problem.horizon - 1, state.value)
-    action = form.problem.solve(question.values["_hypothesis"], question.rng)(state)
-    return {"reason": "It is best if the hypothesis is true.", "action": form.show_action(action)}
+    return question.form.write_hypothesis(question.draw(question.posterior()))
 
 
 EXACT_ANSWERS: dict[str, Callable[[Question], dict[str, Any]]] = {
     "llm-psrl/updater": _update,
     "llm-psrl/sampler": _sample,
-    "llm-psrl/planner": _plan,
+    "llm-psrl/planner": Question.best_action,
+    **guided.ANSWERS,
 }
 
 

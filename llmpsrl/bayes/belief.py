@@ -1,7 +1,10 @@
 """A belief with structure, in one small vocabulary for all tasks."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
 
 from llmpsrl.bayes.constraints import Constraints
 
@@ -20,6 +23,13 @@ class Quantity(NamedTuple):
     sd: float
     noise: float
 
+    def after(self, value: float) -> "Quantity":
+        """The posterior after one observation."""
+        spread = math.hypot(self.sd, self.noise)
+        gain = (self.sd / spread) ** 2
+        mean = (1 - gain) * self.mean + gain * value
+        return Quantity(mean, self.sd / spread * self.noise, self.noise)
+
 
 @dataclass
 class Belief:
@@ -29,5 +39,16 @@ class Belief:
     quantities: dict[str, Quantity] = field(default_factory=dict)
     candidates: dict[str, float] = field(default_factory=dict)
     """Weights, which need not sum to 1."""
+    ruled_out: list[str] = field(default_factory=list)
+    """Former candidates, the latest last."""
     constraints: Constraints = field(default_factory=Constraints)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_numbers(self) -> bool:
+        return bool(self.rates or self.frequencies or self.quantities)
+
+    def draw_candidate(self, rng: np.random.Generator) -> str:
+        weights = np.array(list(self.candidates.values()), dtype=float)
+        weights /= weights.max()
+        return list(self.candidates)[rng.choice(len(weights), p=weights / weights.sum())]

@@ -1,11 +1,26 @@
 """What can be known about a hidden string of symbols."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from llmpsrl.core.protocols import Array
+
+ABSENT, ELSEWHERE, IN_PLACE = 0, 1, 2
+"""The marks that a symbol of a guess can get."""
+
+
+class Spelling(NamedTuple):
+    """What the rules say of the hidden string."""
+
+    alphabet: str
+    length: int
+    distinct: bool = False
+    counts_only: bool = False
+    """Feedback says how many symbols have each mark, and not which."""
 
 
 @dataclass
@@ -27,6 +42,32 @@ class Constraints:
 
     def exclude(self, symbol: str, position: int) -> None:
         self.not_at.setdefault(position, set()).add(symbol)
+
+    def learn(self, guess: str, marks: Sequence[int], first_position: int = 0) -> None:
+        """Add what Wordle's marks show, for symbols that were entered together."""
+        marked = list(zip(guess, marks, strict=True))
+        found = Counter(symbol for symbol, mark in marked if mark != ABSENT)
+        for position, (symbol, mark) in enumerate(marked, first_position):
+            if mark == IN_PLACE:
+                self.at[position] = symbol
+            elif found[symbol]:
+                self.exclude(symbol, position)
+            if mark == ABSENT:
+                self.limit(symbol, found[symbol])
+            else:
+                self.require(symbol, found[symbol])
+
+    def __or__(self, other: "Constraints") -> "Constraints":
+        """Both sets of constraints. Where they fill one position differently, `other` stands."""
+        both = Constraints(at=self.at | other.at, overlaps=self.overlaps | other.overlaps)
+        for part in (self, other):
+            for position, symbols in part.not_at.items():
+                both.not_at.setdefault(position, set()).update(symbols)
+            for symbol, times in part.at_least.items():
+                both.require(symbol, times)
+            for symbol, times in part.at_most.items():
+                both.limit(symbol, times)
+        return both
 
     def allows_at(self, symbol: str, position: int) -> bool:
         excluded = symbol in self.not_at.get(position, ()) or self.at_most.get(symbol) == 0

@@ -24,7 +24,7 @@ _PARTS = {
     "COUNTS": rf"({_NAME}\s*:\s*{_NUMBER}(?:\s*,\s*{_NAME}\s*:\s*{_NUMBER})*)",
 }
 _STATEMENT_START = re.compile(
-    r'(rate|frequencies|quantity|candidate|contains|lacks|against)\s*"'
+    r'(rate|frequencies|quantity|candidate|ruled\s*out|contains|lacks|against)\s*"'
     r'|(position\s*\d+\s*is(\s*not)?|contains\s*at\s*(least|most)\s*\d+\s*of)\s*"',
     re.IGNORECASE,
 )
@@ -45,6 +45,8 @@ def _lines(belief: Belief) -> Iterator[str]:
         yield f"quantity {_quote(name)}: Normal(mean {mean:.6g}, sd {sd:.6g}), noise {noise:.6g}"
     for name, weight in belief.candidates.items():
         yield f"candidate {_quote(name)}: {weight:.6g}"
+    for name in belief.ruled_out:
+        yield f"ruled out {_quote(name)}"
     yield from _constraint_lines(belief.constraints)
     for note in belief.notes:
         yield f"note: {' '.join(note.split())}"
@@ -140,6 +142,7 @@ _FORMS: dict[str, Callable[..., None]] = {
     "frequencies NAME: Dirichlet(COUNTS)": _frequencies,
     "quantity NAME: Normal(mean NUMBER, sd NUMBER), noise NUMBER": _quantity,
     "candidate NAME: NUMBER": _candidate,
+    "ruled out NAME": lambda belief, name: belief.ruled_out.append(_unquote(name)),
     "position INT is NAME": _at,
     "position INT is not SYMBOLS": _not_at,
     "contains SYMBOLS": lambda belief, symbols: _at_least(belief, "1", symbols),

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from llmpsrl.bayes.belief import Belief
+from llmpsrl.bayes.constraints import Spelling
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.llm.prompts import Prompts
 from llmpsrl.llm.replies import match_label
@@ -44,18 +45,21 @@ class TextForm(ABC):
     problem: Problem
     hypothesis_reply: type[BaseModel]
     """The schema in which a sampler states a hypothesis."""
+    spelling: Spelling | None = None
+    """The shape of what is hidden, if that is a string of symbols."""
 
     def __init__(self, problem: Any, setting: Setting) -> None:
         self.problem = problem
         self.labels = setting.briefing.labels
-        self._prompts = setting.prompts
+        self.prompts = setting.prompts
         rules = self.say("rules")(problem, self.labels)
         self.description = "\n\n".join(filter(None, (setting.story, setting.briefing.text, rules)))
         self.prior = setting.prior or self.say("prior")(problem, self.labels)
+        self.has_own_prior = bool(setting.prior)
         self.hypothesis_format = self.say("hypothesis_format")(problem)
 
     def say(self, macro: str) -> Callable[..., str]:
-        return self._prompts.macro(f"families/{self.problem.family}", macro)
+        return self.prompts.macro(f"families/{self.problem.family}", macro)
 
     def choices(self, state: State) -> Choices:
         return Choices(self.labels)
@@ -84,6 +88,18 @@ class TextForm(ABC):
     @abstractmethod
     def show_hypothesis(self, hypothesis: Hypothesis) -> str: ...
 
+    def public_belief(self) -> Belief:
+        """The family's prior, with no more in it than its prose tells a model."""
+        return Belief()
+
+    def read_candidate(self, name: str) -> str:
+        """A candidate's one spelling. Raises `InvalidReply` if the rules do not allow it."""
+        return " ".join(name.split())
+
+    @abstractmethod
+    def draw(self, belief: Belief, rng: np.random.Generator) -> Hypothesis:
+        """One hypothesis from `belief` alone, all of whose candidates are taken as possible."""
+
     def scene(self) -> dict[str, Any]:
         """JSON from which a screen can draw the empty board. `board` says which kind."""
         return {"board": "transcript"}
@@ -108,6 +124,12 @@ class ExactForm(TextForm):
     @abstractmethod
     def to_posterior(self, belief: Belief) -> Any:
         """The exact posterior that `belief` states. What it leaves out keeps its prior."""
+
+    def public_belief(self) -> Belief:
+        return self.to_belief(self.problem.prior(1))
+
+    def draw(self, belief: Belief, rng: np.random.Generator) -> Hypothesis:
+        return self.to_posterior(belief).sample(rng)
 
 
 def rounded(number: float, digits: int = 4) -> float:

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
+from llmpsrl.bayes.belief import Belief
+from llmpsrl.bayes.conjugate import Dirichlet
 from llmpsrl.core.errors import BadInput, InvalidReply
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.llm.replies import match_label
-from llmpsrl.problems.form import Choices, TextForm
+from llmpsrl.problems.form import Choices, TextForm, rounded
 
 
 class Situation(NamedTuple):
@@ -71,6 +73,16 @@ class OpenForm(TextForm):
 
     def show_hypothesis(self, hypothesis: str) -> str:
         return hypothesis
+
+    def draw(self, belief: Belief, rng: np.random.Generator) -> str:
+        candidate = belief.draw_candidate(rng) if belief.candidates else ""
+        chances = {name: rounded(rng.beta(*rate), 3) for name, rate in belief.rates.items()}
+        means = {name: rounded(rng.normal(q.mean, q.sd)) for name, q in belief.quantities.items()}
+        shares = {}
+        for name, counts in belief.frequencies.items():
+            drawn = Dirichlet(np.array(list(counts.values()), dtype=float)).sample(rng)
+            shares[name] = dict(zip(counts, drawn.round(3).tolist(), strict=True))
+        return self.say("drawn")(candidate, chances, shares, means, belief.notes)
 
     def _said(self, text: str) -> str:
         if not text.strip():

@@ -39,6 +39,13 @@ class Problem(Protocol):
 
 
 @runtime_checkable
+class Foreseeable(Protocol):
+    """A problem that can list beforehand every point at which one trial may have to act."""
+
+    def situations(self) -> list[State]: ...
+
+
+@runtime_checkable
 class Solvable(Problem, Protocol):
     """A problem with exact roles."""
 

@@ -42,6 +42,9 @@ class Bandit:
     def solve(self, hypothesis: Array, rng: np.random.Generator) -> Callable[[State], Array]:
         return lambda state: best(hypothesis, rng)
 
+    def situations(self) -> list[State]:
+        return [State(0, np.zeros(1, dtype=np.intp))]
+
     def random_action(self, state: State, rng: np.random.Generator) -> Array:
         return rng.integers(self.arms, size=len(state.value))
 

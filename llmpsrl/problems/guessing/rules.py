@@ -10,10 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from llmpsrl.bayes.constraints import Constraints
+from llmpsrl.bayes.constraints import IN_PLACE, Constraints
 from llmpsrl.core.protocols import Array, State, Step
-
-ABSENT, ELSEWHERE, IN_PLACE = 0, 1, 2
 
 
 def word_marks(secret: Array, guess: Array) -> Array:
@@ -93,6 +91,10 @@ class Guessing:
         if self.by_symbol:
             return lambda state: hypothesis[:, state.step, None]
         return lambda state: hypothesis
+
+    def situations(self) -> list[State]:
+        """What has been entered makes no difference to what is best."""
+        return [State(step, np.zeros((1, step), dtype=np.uint8)) for step in range(self.horizon)]
 
     def random_action(self, state: State, rng: np.random.Generator) -> Array:
         trials = len(state.value)

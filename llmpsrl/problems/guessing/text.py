@@ -2,7 +2,6 @@
 
 import copy
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -11,13 +10,13 @@ import numpy as np
 from pydantic import BaseModel, Field, create_model
 
 from llmpsrl.bayes.belief import Belief
-from llmpsrl.bayes.constraints import Constraints
+from llmpsrl.bayes.constraints import ABSENT, ELSEWHERE, IN_PLACE, Constraints, Spelling
 from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.core.text import shorten
 from llmpsrl.llm.replies import bare
 from llmpsrl.problems.form import Choices, ExactForm, Setting
-from llmpsrl.problems.guessing.rules import ABSENT, ELSEWHERE, IN_PLACE, Guessing, PossibleSecrets
+from llmpsrl.problems.guessing.rules import Guessing, PossibleSecrets
 
 
 def fold(word: str) -> str:
@@ -42,6 +41,9 @@ class GuessingForm(ExactForm):
         super().__init__(problem, setting)
         self.hypothesis_reply = _secret_reply(_pattern(problem.alphabet, problem.length))
         self._action_length = 1 if problem.by_symbol else problem.length
+        self.spelling = Spelling(
+            problem.alphabet, problem.length, not problem.repeats, problem.counts_only
+        )
 
     def choices(self, state: State) -> Choices:
         return Choices(pattern=_pattern(self.problem.alphabet, self._action_length))
@@ -76,6 +78,16 @@ class GuessingForm(ExactForm):
         allowed = belief.constraints.allows(self.problem.words)
         secret = np.flatnonzero(allowed if allowed.any() else ~allowed)
         return PossibleSecrets(self.problem, 1, np.zeros_like(secret), secret, belief.constraints)
+
+    def public_belief(self) -> Belief:
+        shown = self.problem.words.tolist() if self.problem.show_secrets else []
+        return Belief(candidates=dict.fromkeys(shown, 1.0))
+
+    def read_candidate(self, name: str) -> str:
+        return self.show_action(self._read_word(name, self.problem.length))
+
+    def draw(self, belief: Belief, rng: np.random.Generator) -> Array:
+        return self.problem.encode(np.array([belief.draw_candidate(rng)]))
 
     def scene(self) -> dict[str, Any]:
         problem = self.problem
@@ -119,22 +131,9 @@ class GuessingForm(ExactForm):
             if self.problem.counts_only:
                 known.overlaps[guess] = (marks.count(IN_PLACE), marks.count(ELSEWHERE))
             else:
-                _learn(known, guess, marks, step.state.step)
+                known.learn(guess, marks, step.state.step)
         return known
 
 
 def _found(guess: str, marks: list[int]) -> list[str]:
     return [symbol for symbol, mark in zip(guess, marks, strict=True) if mark != ABSENT]
-
-
-def _learn(known: Constraints, guess: str, marks: list[int], first_position: int) -> None:
-    found = Counter(_found(guess, marks))
-    for position, (symbol, mark) in enumerate(zip(guess, marks, strict=True), first_position):
-        if mark == IN_PLACE:
-            known.at[position] = symbol
-        elif found[symbol]:
-            known.exclude(symbol, position)
-        if mark == ABSENT:
-            known.limit(symbol, found[symbol])
-        else:
-            known.require(symbol, found[symbol])

@@ -60,6 +60,10 @@ class Tabular:
         trial = np.arange(len(hypothesis.rewards))
         return lambda state: policy[state.step][trial, state.value]
 
+    def situations(self) -> list[State]:
+        playable = np.flatnonzero(~self.terminal)[:, None]
+        return [State(step, state) for step in range(self.horizon) for state in playable]
+
     def random_action(self, state: State, rng: np.random.Generator) -> Array:
         return rng.integers(self.actions, size=len(state.value))
 

@@ -1,0 +1,74 @@
+"""The mock's exact answers to the guided roles."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from llmpsrl.agents.guided import planner, prior, sampler, updater
+from llmpsrl.agents.guided.edits import MARKS
+from llmpsrl.bayes.constraints import ELSEWHERE, IN_PLACE
+from llmpsrl.core.protocols import Step
+from llmpsrl.problems.form import ExactForm
+
+if TYPE_CHECKING:
+    from llmpsrl.agents.mock import Question
+
+_VERDICTS = {mark: verdict for verdict, mark in MARKS.items()}
+
+Edit = tuple[str, dict[str, Any]]
+
+
+def _update(question: "Question") -> dict[str, Any]:
+    form, steps = question.form, question.values["_steps"]
+    reply: dict[str, Any] = {key: [] for key in question.values["edits"]}
+    # Code keeps what is already known, so only new evidence can be forgotten.
+    for step in [] if question.fault == "forgetful-updater" else steps:
+        for key, edit in _feedback(form, step) if form.spelling else _observations(form, step):
+            reply[key].append(edit)
+    return reply
+
+
+def _feedback(form: ExactForm, step: Step) -> Iterator[Edit]:
+    marks = step.observation[0].tolist()
+    if form.spelling and form.spelling.counts_only:
+        yield "tallies", {"right": marks.count(IN_PLACE), "elsewhere": marks.count(ELSEWHERE)}
+        return
+    for symbol, mark in zip(form.show_action(step.action), marks, strict=True):
+        yield "clues", {"symbol": symbol, "verdict": _VERDICTS[mark]}
+
+
+def _observations(form: ExactForm, step: Step) -> Iterator[Edit]:
+    """Whatever the step changes in the exact prior."""
+    posterior = form.problem.prior(1)
+    before = form.to_belief(posterior)
+    posterior.update([step])
+    after = form.to_belief(posterior)
+    for name, rate in after.rates.items():
+        if rate != before.rates[name]:
+            yield "events", {"name": name, "happened": rate.alpha > before.rates[name].alpha}
+    for name, counts in after.frequencies.items():
+        for outcome, count in counts.items():
+            if count > before.frequencies[name][outcome]:
+                yield "outcomes", {"name": name, "outcome": outcome}
+    for name, quantity in after.quantities.items():
+        if quantity != before.quantities[name]:
+            yield "values", {"name": name, "value": float(step.reward[0])}
+
+
+def _propose(question: "Question") -> dict[str, Any]:
+    """Independent draws. Weighted by how often each came up, one of them is again an exact draw."""
+    posterior = question.posterior()
+    draws = (question.draw(posterior) for _ in range(question.values["count"]))
+    return {"candidates": " ".join(map(question.form.show_action, draws))}
+
+
+def _plan(question: "Question") -> dict[str, Any]:
+    return {"actions": list(map(question.policy(), question.values["_states"]))}
+
+
+ANSWERS: dict[str, Callable[["Question"], dict[str, Any]]] = {
+    updater.TEMPLATE: _update,
+    prior.TEMPLATE: lambda question: {key: [] for key in prior.Draft.model_fields},
+    sampler.TEMPLATE: _propose,
+    planner.TEMPLATE: _plan,
+    planner.STEP_TEMPLATE: lambda question: question.best_action(),
+}

@@ -1,0 +1,126 @@
+"""The model reports what an episode showed, and code edits the belief."""
+
+import copy
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+from pydantic import BaseModel, create_model
+
+from llmpsrl.agents.guided.edits import EDITS, MARKS, Clue, Tally, reconciled
+from llmpsrl.agents.guided.sampler import live, uses_candidates
+from llmpsrl.agents.guided.wording import Narrow, complain, one_of
+from llmpsrl.agents.kit import Voice
+from llmpsrl.bayes.belief import Belief
+from llmpsrl.bayes.constraints import Constraints, Spelling
+from llmpsrl.bayes.notation import write_belief
+from llmpsrl.bayes.patterns import pattern
+from llmpsrl.core.errors import NoAnswer
+from llmpsrl.core.protocols import Step
+from llmpsrl.llm.replies import bare
+
+TEMPLATE = "llm-psrl-guided/updater"
+_TYPES = {"clues": list[Clue], "tallies": list[Tally], **{k: t for k, (t, _) in EDITS.items()}}
+
+
+async def update(voice: Voice, belief: Belief, steps: Sequence[Step]) -> Belief:
+    """The next belief. The one that is passed in is not changed."""
+    spelling = voice.form.spelling
+    if spelling:
+        narrow = _string_edits(voice, spelling, steps)
+        read = partial(_apply_feedback, voice, belief, spelling, steps)
+    else:
+        narrow, read = _named_edits(voice, belief, len(steps)), partial(_apply, belief)
+    edits = tuple(key for key in narrow if "." not in key)
+    try:
+        return await voice.consult(
+            TEMPLATE,
+            _reply(edits),
+            read,
+            steps=[voice.form.show_step(step) for step in steps],
+            edits=edits,
+            belief=write_belief(belief),
+            rates=list(belief.rates),
+            frequencies={name: list(counts) for name, counts in belief.frequencies.items()},
+            quantities=list(belief.quantities),
+            candidates=list(belief.candidates),
+            notes=belief.notes,
+            _narrow=narrow,
+            _steps=steps,
+        )
+    except NoAnswer as failure:
+        voice.note("warning", f"{failure} The belief stays as it was.")
+        return belief
+
+
+@cache
+def _reply(edits: tuple[str, ...]) -> type[BaseModel]:
+    fields: dict[str, Any] = {key: (_TYPES[key], ...) for key in edits}
+    return create_model("Evidence", **fields)
+
+
+def _named_edits(voice: Voice, belief: Belief, steps: int) -> Narrow:
+    """The edits that this belief can take, each with the names that it may use."""
+    narrow: Narrow = {}
+    # Where the family names the unknowns, a step is one observation of each kind.
+    named = voice.form.public_belief().has_numbers
+    tables = {"events": belief.rates, "outcomes": belief.frequencies, "values": belief.quantities}
+    for key, table in tables.items():
+        if table:
+            each = {"minItems": steps, "maxItems": steps}
+            narrow[key] = each if named else {"maxItems": steps * len(table)}
+            narrow[f"{key}.*.name"] = one_of(table)
+    if belief.frequencies:
+        narrow["outcomes.*.outcome"] = one_of(set().union(*belief.frequencies.values()))
+    if not named:
+        narrow["note"] = {}
+    if uses_candidates(voice.form, belief):
+        for key in ("ruled_out", "supported"):
+            narrow[key] = {"maxItems": len(belief.candidates)}
+            narrow[f"{key}.*"] = one_of(belief.candidates)
+        narrow["added"] = {"maxItems": 2}
+    return narrow
+
+
+def _apply(belief: Belief, reply: BaseModel) -> Belief:
+    edited = copy.deepcopy(belief)
+    for key, (_, apply) in EDITS.items():
+        if key in type(reply).model_fields:
+            apply(edited, getattr(reply, key))
+    return edited
+
+
+def _string_edits(voice: Voice, spelling: Spelling, steps: Sequence[Step]) -> Narrow:
+    if spelling.counts_only:
+        return {"tallies": {"minItems": len(steps), "maxItems": len(steps)}}
+    entered = "".join(voice.form.show_action(step.action) for step in steps)
+    count = {"minItems": len(entered), "maxItems": len(entered)}
+    return {"clues": count, "clues.*.symbol": one_of(entered)}
+
+
+def _apply_feedback(
+    voice: Voice, belief: Belief, spelling: Spelling, steps: Sequence[Step], reply: Any
+) -> Belief:
+    guesses = [voice.form.show_action(step.action) for step in steps]
+    new = Constraints()
+    if not (reply.tallies if spelling.counts_only else reply.clues):
+        return belief
+    if spelling.counts_only:
+        if len(reply.tallies) != len(guesses):
+            raise complain(voice, "one_each", "tallies", guesses)
+        for guess, tally in zip(guesses, reply.tallies, strict=True):
+            new.overlaps[guess] = (tally.right, tally.elsewhere)
+    else:
+        entered = list("".join(guesses))
+        if [bare(clue.symbol).lower() for clue in reply.clues] != entered:
+            raise complain(voice, "one_each", "clues", entered)
+        marks = (MARKS[clue.verdict] for clue in reply.clues)
+        for guess, step in zip(guesses, steps, strict=True):
+            new.learn(guess, [next(marks) for _ in guess], step.state.step)
+    if pattern(new, spelling) is None:
+        raise complain(voice, "impossible")
+    edited = copy.deepcopy(belief)
+    edited.constraints, dropped = reconciled(belief.constraints, new, spelling)
+    if dropped:
+        voice.note("warning", "The reported evidence contradicts itself. Older parts were dropped.")
+    return live(edited, spelling)
