@@ -79,7 +79,7 @@ class ProgressBars:
         self._dollars[entry] = None if before is None or cost is None else before + cost
 
     def _status(self, entry: int) -> str:
-        status = f"{self._trials[entry]:,}/{self._experiment.trials:,} trials"
+        status = f"{self._trials[entry]:,}/{self._experiment.trials:,} {self._experiment.unit}s"
         if not self._calls[entry]:
             return status
         dollars = self._dollars[entry]

@@ -20,7 +20,7 @@ _MOST_NUMBERS = 50_000_000
 def control_blocks(experiment: Experiment) -> list[Block]:
     problem = experiment.task.world.problem
     prompted = any(entry.roles for entry in experiment.entries)
-    if not (prompted and AGENTS["greedy"].fits(problem, None)):
+    if experiment.audit or not (prompted and AGENTS["greedy"].fits(problem, None)):
         return []
     affordable = _MOST_NUMBERS // (getattr(problem, "size", 1) * experiment.episodes)
     trials = range(min(_TRIALS, experiment.block_size, affordable))

@@ -1,6 +1,5 @@
 """Turn a plan into an experiment, refusing whatever cannot be honoured before anything runs."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -10,13 +9,14 @@ from llmpsrl.agents.own import load_agent
 from llmpsrl.agents.spec import OWN, AgentSpec, parse_agent, read_model
 from llmpsrl.bayes.notation import read_belief
 from llmpsrl.core.errors import BadInput
+from llmpsrl.core.usercode import without_paths
 from llmpsrl.core.version import __version__
 from llmpsrl.envs.family import World
 from llmpsrl.envs.task import load_task
-from llmpsrl.llm.prompts import Prompts
+from llmpsrl.llm.prompts import Prompts, find_templates
 from llmpsrl.llm.spec import ModelSpec
 from llmpsrl.problems.problem import Solvable
-from llmpsrl.runs.experiment import Entry, Experiment, PromptSet
+from llmpsrl.runs.experiment import MAX_PROBES, Entry, Experiment, PromptSet
 from llmpsrl.runs.plan import DEFAULT_PROMPTS, Plan
 
 MAX_SCORES = 100_000_000
@@ -26,7 +26,8 @@ _BLOCK_NUMBERS = 2_000_000
 _BLOCK_TRIALS = 1000
 
 
-def design(plan: Plan) -> Experiment:
+def design(plan: Plan, extra_templates: Sequence[str] = ()) -> Experiment:
+    """`extra_templates` are stored with those that its agents and its world use."""
     task, file = load_task(plan.task, plan.set)
     world, episodes = task.world, plan.episodes or file.episodes
     read_belief(task.belief or "")
@@ -34,9 +35,10 @@ def design(plan: Plan) -> Experiment:
     models = [read_model(text) for text in plan.models or ("mock",)]
     sets = _prompt_sets(plan.prompts, file.prompts)
     entries = _entries(agents, models, sets, world, episodes)
-    _check_all_used(plan, entries, sets, world)
+    _check_all_used(plan, entries, sets, world, extra_templates)
     size = world.problem.size if isinstance(world.problem, Solvable) else _BLOCK_NUMBERS
     used = {name for agent in agents for name in _templates(agent, world)}
+    used.update(extra_templates)
     experiment = Experiment(
         task=task,
         traits=world.traits,
@@ -57,6 +59,8 @@ def design(plan: Plan) -> Experiment:
 
 def check_size(experiment: Experiment) -> None:
     entries, trials = experiment.entries, experiment.trials
+    if experiment.audit and trials > MAX_PROBES:
+        raise BadInput(f"An audit may have {MAX_PROBES:,} probes, not {trials:,}. Ask for fewer.")
     sizes = (
         (len(entries) * trials * experiment.episodes, MAX_SCORES, "entries × trials × episodes"),
         (sum(entry.calls for entry in entries) * trials, MAX_CALLS, "calls"),
@@ -100,7 +104,7 @@ def _entries(
     entries: dict[object, Entry] = {}
     for agent in agents:
         if agent.name.startswith(OWN):
-            load_agent(agent.name.removeprefix(OWN))
+            load_agent(agent.name.removeprefix(OWN), agent.given)
         for model in models:
             for name, prompts in sets.items():
                 entry = _entry(agent, model, world, episodes)
@@ -120,9 +124,9 @@ def _entry(agent: AgentSpec, model: ModelSpec, world: World, episodes: int) -> E
     roles, horizon = agent.roles(world.problem), world.problem.horizon
     cast = {name: agent.model_for(name, model) for name, role in roles.items() if role.templates}
     calls = sum(horizon if roles[name].each_step else 1 for name in cast)
-    label = agent.label or _short(agent.text)
+    label = agent.label or without_paths(agent.text)
     if any(f"{name}.model" not in agent.given for name in cast):
-        label, played_by = f"{label} · {_short(model.label)}", model.text
+        label, played_by = f"{label} · {without_paths(model.label)}", model.text
     else:
         played_by = " + ".join(dict.fromkeys(spec.text for spec in cast.values()))
     return Entry(
@@ -137,11 +141,6 @@ def _entry(agent: AgentSpec, model: ModelSpec, world: World, episodes: int) -> E
     )
 
 
-def _short(text: str) -> str:
-    """Without the paths of users' code."""
-    return re.sub(r"python:[^,]*:(?=\w+(,|$))", "", text)
-
-
 def _world_models(plan: Plan, models: Sequence[ModelSpec], world: World) -> dict[str, str]:
     if not world.templates and (plan.world_model or plan.judge_model):
         raise BadInput("No model plays the world of this task. Remove --world-model/--judge-model.")
@@ -152,7 +151,11 @@ def _world_models(plan: Plan, models: Sequence[ModelSpec], world: World) -> dict
 
 
 def _check_all_used(
-    plan: Plan, entries: Sequence[Entry], sets: Mapping[str, Prompts], world: World
+    plan: Plan,
+    entries: Sequence[Entry],
+    sets: Mapping[str, Prompts],
+    world: World,
+    extra_templates: Sequence[str],
 ) -> None:
     prompted = [entry for entry in entries if entry.roles]
     if plan.models and not world.templates:
@@ -160,12 +163,11 @@ def _check_all_used(
         if unused := asked - {entry.model for entry in prompted}:
             raise BadInput(f"No agent here would call {min(unused)}. Add one, such as -a llm-psrl.")
     used = {name for entry in prompted for name in _templates(parse_agent(entry.agent), world)}
-    used |= set(world.templates.values())
-    for folder, (name, prompts) in zip(dict.fromkeys(plan.prompts), sets.items(), strict=False):
-        if folder != DEFAULT_PROMPTS and not used & prompts.files.keys():
-            raise BadInput(
-                f"No agent here uses the templates in {folder} ({', '.join(prompts.files)})."
-            )
+    used.update(world.templates.values(), extra_templates)
+    for folder, name in zip(dict.fromkeys(plan.prompts), sets, strict=False):
+        own = {} if folder == DEFAULT_PROMPTS else find_templates(Path(folder).expanduser())
+        if own and not used & own.keys():
+            raise BadInput(f"No agent here uses the templates in {folder} ({', '.join(own)}).")
         if len(sets) > 1 and all(entry.prompts != name for entry in prompted):
             raise BadInput(f"The prompt set '{name}' gives the same prompts as an earlier one.")
     # The world is the same for every entry, or else their results could not be paired.

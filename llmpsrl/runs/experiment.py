@@ -10,6 +10,8 @@ from llmpsrl.envs.task import Task
 from llmpsrl.llm.prompts import Prompts
 from llmpsrl.runs.plan import Limits
 
+MAX_PROBES = 5000
+
 
 class PromptSet(BaseModel, frozen=True):
     name: str
@@ -65,10 +67,17 @@ class Experiment(BaseModel, frozen=True):
     limits: Limits
     created: str
     version: str
+    audit: bool = False
+    """Its trials are probes of single roles, and have no regret."""
 
     @property
     def trials(self) -> int:
         return self.totals[-1]
+
+    @property
+    def unit(self) -> str:
+        """What people call one of its trials."""
+        return "probe" if self.audit else "trial"
 
     def blocks(self, entry: Entry) -> Iterator[range]:
         """The trials that are played together. Added trials form new blocks."""

@@ -185,7 +185,8 @@ def show_dollars(dollars: float) -> str:
 
 def how_to_resume(run: StoredRun) -> str:
     left = cost_to_finish(run)
-    sentence = f"{left.trials:,} trial{'s are' if left.trials != 1 else ' is'} left"
+    unit = run.experiment().unit
+    sentence = f"{left.trials:,} {unit}{'s are' if left.trials != 1 else ' is'} left"
     if left.calls:
         cost = "an unknown cost" if left.dollars is None else f"about {show_dollars(left.dollars)}"
         sentence += f": up to about {left.calls:,} calls, for {cost}"

@@ -28,7 +28,8 @@ class PastRun:
 
     @property
     def progress(self) -> str:
-        return "complete" if self.complete else f"{self.finished:,} of {self.planned:,} trials"
+        so_far = f"{self.finished:,} of {self.planned:,} {self.experiment.unit}s"
+        return "complete" if self.complete else so_far
 
 
 def past_runs(root: Path = RUNS) -> list[PastRun]:

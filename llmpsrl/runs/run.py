@@ -1,7 +1,7 @@
 """Start a run or take one up again, and play it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -61,9 +61,9 @@ class Run:
     notices: tuple[str, ...] = ()
 
     @classmethod
-    def start(cls, plan: Plan) -> "Run":
+    def start(cls, plan: Plan, designer: Callable[[Plan], Experiment] = design) -> "Run":
         usercode.refuse_while_importing()
-        experiment = design(plan)
+        experiment = designer(plan)
         check_models(experiment)
         folder = plan.out.expanduser() if plan.out else new_folder(experiment.task.name)
         meta = {"experiment": experiment.model_dump(mode="json")}

@@ -14,6 +14,7 @@ from llmpsrl.runs.control import CONTROL, control_blocks, summarise_control
 from llmpsrl.runs.events import Answered, Event, Finished, Halted, Listener, Scores
 from llmpsrl.runs.experiment import Experiment
 from llmpsrl.runs.narrator import Gate
+from llmpsrl.runs.probes.probe import play_probe
 from llmpsrl.runs.replay import CaughtUp, Diverged, TrialJournal
 from llmpsrl.runs.store import Store
 from llmpsrl.runs.trial import play_trial
@@ -29,6 +30,7 @@ class Scheduler:
         """Why each stopped entry stopped."""
         self._experiment, self._store = experiment, store
         self._listener, self._gate = listener, gate
+        self._player = play_probe if experiment.audit else play_trial
         self._finished = store.finished()
         self._backends = Backends.of(store, experiment.limits, self._announce)
         self._admission = Admission(experiment, self._backends.budget)
@@ -73,7 +75,7 @@ class Scheduler:
                 journal = TrialJournal(self._store, entry, trial, lambda _: None, caught_up)
                 try:
                     with suppress(CaughtUp):
-                        await play_trial(self._experiment, self._backends, journal)
+                        await self._player(self._experiment, self._backends, journal)
                 except Diverged:
                     raise
                 except LlmpsrlError as error:
@@ -97,7 +99,7 @@ class Scheduler:
         try:
             check = partial(self._check_not_halted, entry)
             journal = TrialJournal(self._store, entry, trial, self._announce, check)
-            scores = await play_trial(self._experiment, self._backends, journal, self._gate)
+            scores = await self._player(self._experiment, self._backends, journal, self._gate)
             self._finish(entry, scores)
         except LlmpsrlError as error:
             self._halt(entry, error)

@@ -8,6 +8,7 @@ from llmpsrl.agents.kit import Kit, Voice
 from llmpsrl.agents.spec import parse_agent
 from llmpsrl.core.protocols import Agent, Environment
 from llmpsrl.core.seeds import generator
+from llmpsrl.core.usercode import without_paths
 from llmpsrl.envs.family import Services
 from llmpsrl.llm.ask import Asker
 from llmpsrl.problems.form import Setting
@@ -30,19 +31,27 @@ class Trial:
 
 
 async def wire_trial(
-    experiment: Experiment, backends: Backends, journal: TrialJournal, gate: Gate | None = None
+    experiment: Experiment,
+    backends: Backends,
+    journal: TrialJournal,
+    gate: Gate | None = None,
+    instance: int | None = None,
 ) -> Trial:
+    """`instance` is the trial whose hidden instance is played, if that is not the journal's."""
     entry, task, seed = experiment.entries[journal.entry], experiment.task, experiment.seed
     # Seeds follow the contestant and not its position, so other entries do not change its numbers.
     # Prompt sets share theirs, and so does the world: like the noise, they are paired.
-    stream = repr(entry.identity[:2])
+    # The paths of users' code are left out, so that a moved folder gives the same numbers.
+    models = tuple(sorted((role, without_paths(model)) for role, model in entry.roles.items()))
+    stream = repr((without_paths(entry.agent), models))
     cast = {role: backends.backend(model, journal, stream) for role, model in entry.roles.items()}
     for role, model in experiment.world.items():
         cast[role] = backends.backend(model, journal, "world", scored=False)
     prompts = experiment.prompts_of(entry)
     asker = Asker(journal.entry, journal.trial, seed, prompts, cast, journal)
     services = Services(asker, journal.tape, task.description)
-    env = task.world.environment(seed, range(journal.trial, journal.trial + 1), services)
+    played = journal.trial if instance is None else instance
+    env = task.world.environment(seed, range(played, played + 1), services)
     setting = Setting(task.description, task.prior, await env.briefing(), prompts)
     form = text_form(task.world.problem, setting)
     narrator = Narrator(form, asker, journal, gate)

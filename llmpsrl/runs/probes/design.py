@@ -1,0 +1,49 @@
+"""Turn a request for an audit into an experiment whose trials are probes."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.options import Options, validate
+from llmpsrl.runs.design import design
+from llmpsrl.runs.experiment import MAX_PROBES, Experiment
+from llmpsrl.runs.plan import Plan, make_plan
+from llmpsrl.runs.probes.families import YARDSTICKS
+from llmpsrl.runs.probes.probe import NOTES
+from llmpsrl.runs.probes.records import ROLES
+from llmpsrl.runs.run import Run
+
+
+class _Size(Options):
+    probes: Annotated[int, Field(ge=10, le=MAX_PROBES)] = 100
+
+
+def start_audit(task: Any, given: Mapping[str, Any]) -> Run:
+    """`given` is as for a run, with `probes` in the place of `trials`."""
+    options = {key: value for key, value in given.items() if value is not None}
+    if "trials" in options:
+        raise BadInput("An audit has probes and no trials. Give their number as probes.")
+    size = {"probes": options.pop("probes")} if "probes" in options else {}
+    plan = make_plan(task, {**options, "trials": validate(_Size, size, "audit").probes})
+    return Run.start(plan.model_copy(update={"agents": plan.agents or ("llm-psrl",)}), _design)
+
+
+def _design(plan: Plan) -> Experiment:
+    experiment = design(plan, extra_templates=(NOTES,))
+    if experiment.task.world.problem.family not in YARDSTICKS:
+        raise BadInput(
+            f"{experiment.task.name} has no exact posterior to compare the roles with. "
+            "Audit a bandit, tabular or guessing task that is like it."
+        )
+    if len(experiment.entries) > 1:
+        raise BadInput("An audit tests one agent, one model and one set of prompts. Give one each.")
+    (entry,) = experiment.entries
+    if not (entry.roles and set(ROLES) <= entry.steps.keys()):
+        raise BadInput(
+            f"{entry.agent} has no updater, sampler or planner that a model plays. "
+            "Audit llm-psrl or llm-psrl-guided."
+        )
+    probing = entry.model_copy(update={"calls": 1})
+    return experiment.model_copy(update={"audit": True, "entries": (probing,)})
