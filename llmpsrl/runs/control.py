@@ -1,6 +1,7 @@
 """Check whether a setting tests exploration at all, by playing greedy against exact PSRL.
 
-A run's own trials are usually too few to tell, so one with a prompted agent also stores this.
+A run's own trials are usually too few to tell. So a run with a prompted agent, or with a few trials
+of these two, also stores this.
 """
 
 from collections.abc import Mapping
