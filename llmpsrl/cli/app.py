@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from llmpsrl.cli import listing, run, view
+from llmpsrl.cli import listing, report, run, view
 from llmpsrl.cli.options import BAD_INPUT, INTERRUPTED, STOPPED
 from llmpsrl.core.errors import LlmpsrlError, Stopped
 from llmpsrl.core.text import printable
@@ -15,6 +15,7 @@ from llmpsrl.core.version import __version__
 COMMANDS = {
     "run": run.run,
     "resume": run.resume,
+    "report": report.report,
     "view": view.view,
     "list": listing.show_list,
 }
