@@ -21,7 +21,9 @@ _MOST_NUMBERS = 50_000_000
 def control_blocks(experiment: Experiment) -> list[Block]:
     problem = experiment.task.world.problem
     prompted = any(entry.roles for entry in experiment.entries)
-    if experiment.audit or not (prompted and AGENTS["greedy"].fits(problem, None)):
+    both = set(_AGENTS) <= {entry.agent for entry in experiment.entries}
+    wanted = prompted or (both and experiment.trials < _TRIALS)
+    if experiment.audit or not (wanted and AGENTS["greedy"].fits(problem, None)):
         return []
     affordable = _MOST_NUMBERS // (getattr(problem, "size", 1) * experiment.episodes)
     trials = range(min(_TRIALS, experiment.block_size, affordable))
