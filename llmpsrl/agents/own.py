@@ -14,11 +14,14 @@ from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.core.seeds import generator
 from llmpsrl.llm.model import Reply, Request, Usage, estimate_tokens
 
+_LENT = ("description", "prior", "rng")
 
-def load_agent(reference: str) -> Any:
-    agent = usercode.load(reference)
-    if not (inspect.isclass(agent) and callable(getattr(agent, "act", None))):
-        raise BadInput(f"{reference} must be a class with a method `act`.")
+
+def load_agent(reference: str, options: Mapping[str, Any]) -> Any:
+    """The class, once it is known to take these options."""
+    agent = usercode.load_class(reference, "act")
+    lent = usercode.wanted(agent, {**dict.fromkeys(_LENT), **options})
+    usercode.check_arguments(agent, {**lent, **options})
     return agent
 
 
@@ -28,9 +31,9 @@ class OwnAgent:
     def __init__(self, kit: Kit, reference: str, options: Mapping[str, Any]) -> None:
         assert kit.voice is not None
         self._form = form = kit.voice.form
-        self._class = load_agent(reference)
-        offered = {"description": form.description, "prior": form.prior, "rng": kit.rng}
-        self._arguments = {**usercode.wanted(self._class, {**offered, **options}), **options}
+        self._class = load_agent(reference, options)
+        lent = dict(zip(_LENT, (form.description, form.prior, kit.rng), strict=True))
+        self._arguments = usercode.wanted(self._class, {**lent, **options})
         self._agent: Any = None
 
     async def begin_episode(self) -> None:
@@ -41,6 +44,8 @@ class OwnAgent:
     async def act(self, state: State) -> Array:
         actions = list(self._form.choices(state).labels)
         action = await usercode.call(self._agent.act, self._form.show_state(state), actions)
+        if action is None:
+            raise Stopped(f"{self._class.__name__}.act returned nothing. {usercode.MEND}")
         try:
             return self._form.read_action(state, str(action))
         except InvalidReply as invalid:
@@ -65,7 +70,7 @@ class OwnModel:
     """
 
     def __init__(self, reference: str) -> None:
-        self._name = reference.rpartition(":")[2]
+        self._name = usercode.without_paths(f"python:{reference}")
         self._target = usercode.load(reference)
         if not callable(getattr(self._target, "complete", self._target)):
             raise BadInput(f"{reference} must be a function, or have a method `complete`.")
@@ -85,6 +90,8 @@ class OwnModel:
         }
         arguments = usercode.wanted(function, offered)
         answer = await usercode.call(function, **arguments)
+        if answer is None:
+            raise Stopped(f"{self._name} returned nothing. {usercode.MEND}")
         if isinstance(answer, Reply):
             return answer
         if not {"messages", "request"} & set(inspect.signature(function).parameters):
@@ -102,7 +109,9 @@ class OwnModel:
             return answer if isinstance(answer, str) else json.dumps(answer, default=_plain)
         except (TypeError, ValueError, AttributeError):
             kind = type(answer).__name__
-            raise Stopped(f"{self._name} returned a {kind} that is not text or JSON.") from None
+            raise Stopped(
+                f"{self._name} returned a {kind} that is not JSON. {usercode.MEND}"
+            ) from None
 
 
 def _plain(value: Any) -> Any:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 def show_list() -> None:
     """List the tasks, agents and models, and the runs in this folder."""
     from llmpsrl.agents.catalog import AGENTS
-    from llmpsrl.envs.task import read_toml, shipped_tasks
+    from llmpsrl.core.toml import read_toml
+    from llmpsrl.envs.task import shipped_tasks
     from llmpsrl.runs.history import past_runs
 
     tasks = shipped_tasks().items()

@@ -1,67 +1,92 @@
-"""The one door for users' Python: name it, load it, call it, and blame the right line."""
+"""The one door for users' Python: name it, load it, call it, and blame the right line.
 
+A reference is `file.py:Name`, or `module:Name` for what is installed.
+"""
+
+import importlib
 import importlib.util
 import inspect
+import os
 import re
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped, suggest
+from llmpsrl.core.text import shorten
 
-_NOT_USERS = (
-    str(Path(__file__).parent.parent),
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib")),
-    "<frozen",
-)
-_passed: dict[str, object] = {}
+MEND = "Mend the code, then resume."
+
+_LIBRARIES = (Path(__file__).parent.parent, *map(sysconfig.get_path, ("stdlib", "purelib")))
+_NOT_USERS = (*(f"{folder}{os.sep}" for folder in _LIBRARIES), "<frozen")
+_COMMA = "%2C"  # A plain one would end the reference in `agent,option=value`.
+
+_homes: dict[str, ModuleType] = {}
+"""The user's own imports of files whose objects were passed in."""
+_nameless: dict[str, object] = {}
+"""Objects that were passed in and that no name leads to, such as lambdas."""
 _modules: dict[tuple[Path, int], ModuleType] = {}
-_importing: ContextVar[Path | None] = ContextVar("importing", default=None)
+_importing: ContextVar[str | None] = ContextVar("importing", default=None)
 
 
 def name_object(thing: object) -> str:
-    """A `file.py:Name` reference to an object that was passed in, which `load` gives back."""
-    if known := [reference for reference, other in _passed.items() if other is thing]:
-        return known[0]
+    """A reference to an object that was passed in, which `load` gives back."""
     named = thing if hasattr(thing, "__name__") else type(thing)
+    name = re.sub(r"\W", "", str(getattr(named, "__name__", "")))
     module = sys.modules.get(named.__module__)
     source = getattr(module, "__file__", None)
-    name = str(getattr(named, "__name__", "")).strip("<>")
-    reference = f"{Path(source).resolve() if source else named.__module__}:{name}"
-    # Objects that a fresh process could not find by that name must not take each other's place.
-    if getattr(module, name, None) is not thing:
-        reference += f"__{len(_passed) + 1}"
-    _passed[reference] = thing
+    home = _escaped(Path(source)) if source else named.__module__
+    if module and getattr(module, name, None) is thing:
+        if module not in _modules.values():
+            _homes[home] = module
+        return f"{home}:{name}"
+    known = (reference for reference, other in _nameless.items() if other is thing)
+    reference = next(known, f"{home}:{name}__{len(_nameless) + 1}")
+    _nameless[reference] = thing
     return reference
 
 
 def anchor(reference: str, folder: Path) -> str:
     """The same reference with an absolute path, so that it holds from any working directory."""
-    file, _, name = reference.rpartition(":")
-    if not file:
-        raise BadInput(f"'{reference}' does not name Python code. Write it as file.py:Name.")
-    return f"{(folder / Path(file).expanduser()).resolve()}:{name}" if ".py" in file else reference
+    home, name = _split(reference)
+    if not home.endswith(".py"):
+        return reference
+    return f"{_escaped(folder / Path(home).expanduser())}:{name}"
+
+
+def without_paths(text: str) -> str:
+    """An agent or a model with only the names of users' code, which are the same everywhere."""
+    return re.sub(r"python:[^,]*:(\w+?)(__\d+)?(?=,|$)", r"\1", text)
 
 
 def load(reference: str) -> Any:
-    if reference in _passed:
-        return _passed[reference]
-    file, _, name = reference.rpartition(":")
+    if reference in _nameless:
+        return _nameless[reference]
+    home, name = _split(reference)
     if re.search(r"__\d+$", name):
         raise BadInput(
             f"{reference.rpartition('__')[0]} was an object in another Python process. "
             "Define it at the top level of a file so that runs can load it again."
         )
-    module = _import(Path(file)) if file.endswith(".py") else sys.modules.get(file)
+    module = _homes.get(home) or _import(home.replace(_COMMA, ","))
     if not hasattr(module, name):
-        public = [key for key in dir(module) if not key.startswith("_")]
-        raise BadInput(f"{file} defines no '{name}'. {suggest(name, public)}")
+        public = [key for key, value in vars(module).items() if callable(value)]
+        raise BadInput(f"{home} defines no '{name}'. {suggest(name, public)}")
     return getattr(module, name)
+
+
+def load_class(reference: str, *methods: str) -> Any:
+    loaded = load(reference)
+    for method in methods:
+        if not (inspect.isclass(loaded) and callable(getattr(loaded, method, None))):
+            raise BadInput(f"{reference} must be a class with a method `{method}`.")
+    return loaded
 
 
 def refuse_while_importing() -> None:
@@ -73,58 +98,107 @@ def refuse_while_importing() -> None:
         )
 
 
-async def call(function: Callable[..., Any], *args: object, **kwargs: object) -> Any:
+async def call(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     """Call sync or async user code. An exception in it stops the run, resumably."""
-    try:
+    with _blaming(lambda blame: Stopped(f"{blame} {MEND}"), function):
         result = function(*args, **kwargs)
         return await result if inspect.isawaitable(result) else result
-    except LlmpsrlError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise Stopped(f"{_blame(error)} Mend the code, then resume.") from error
 
 
 def wanted(function: Callable[..., Any], offered: Mapping[str, object]) -> dict[str, object]:
     """The offered values that `function` names as its parameters."""
-    parameters = inspect.signature(function).parameters.values()
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return dict(offered)
+    parameters, takes_any = _parameters(function)
     for parameter in parameters:
         if parameter.name not in offered and parameter.default is parameter.empty:
-            owner = getattr(function, "__qualname__", "Your function")
             hint = suggest(parameter.name, offered)
-            raise BadInput(f"{owner} takes '{parameter.name}', which is not offered. {hint}")
-    return {p.name: offered[p.name] for p in parameters if p.name in offered}
+            raise BadInput(
+                f"{_name(function)} takes '{parameter.name}', which is not offered. {hint}"
+            )
+    names = {parameter.name for parameter in parameters}
+    return {key: value for key, value in offered.items() if takes_any or key in names}
 
 
-def _import(path: Path) -> ModuleType:
+def check_arguments(
+    function: Callable[..., Any], given: Mapping[str, object], positional: int = 0
+) -> None:
+    """Raises `BadInput` unless `function` takes these after so many positional arguments."""
+    parameters, takes_any = _parameters(function)
+    names = [parameter.name for parameter in parameters[positional:]]
+    for key in given:
+        if key not in names and not takes_any:
+            raise BadInput(f"{_name(function)} takes no '{key}'. {suggest(key, names)}")
+    for parameter in parameters[positional:]:
+        if parameter.name not in given and parameter.default is parameter.empty:
+            raise BadInput(f"{_name(function)} needs a value for '{parameter.name}'. Set one.")
+
+
+def _parameters(function: Callable[..., Any]) -> tuple[list[inspect.Parameter], bool]:
+    """The named parameters, and whether any other name is taken too."""
+    every = inspect.signature(function).parameters.values()
+    named = [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    return named, any(each.kind is each.VAR_KEYWORD for each in every)
+
+
+def _name(function: object) -> str:
+    return str(getattr(function, "__qualname__", type(function).__name__))
+
+
+def _split(reference: str) -> tuple[str, str]:
+    home, _, name = reference.rpartition(":")
+    if not (home and name.isidentifier()):
+        raise BadInput(f"'{reference}' does not name Python code. Write it as file.py:Name.")
+    return home, name
+
+
+def _escaped(path: Path) -> str:
+    return str(path.resolve()).replace(",", _COMMA)
+
+
+def _import(home: str) -> ModuleType:
+    token = _importing.set(home)
+    try:
+        with _blaming(BadInput, home):
+            is_file = home.endswith(".py")
+            return _import_file(Path(home)) if is_file else importlib.import_module(home)
+    finally:
+        _importing.reset(token)
+
+
+def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise BadInput(f"There is no file {path}.")
     version = (path, path.stat().st_mtime_ns)
     if version not in _modules:
-        spec = importlib.util.spec_from_file_location(f"llmpsrl_user_{len(_modules)}", path)
+        # The file may import its neighbours, and from the package that it lies in.
+        root = next(folder for folder in path.parents if not (folder / "__init__.py").is_file())
+        sys.path += [str(folder) for folder in {root, path.parent} if str(folder) not in sys.path]
+        name = ".".join([*path.parent.relative_to(root).parts, f"llmpsrl_user_{len(_modules)}"])
+        spec = importlib.util.spec_from_file_location(name, path)
         assert spec is not None
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        token = _importing.set(path)
-        try:
-            # Compiled afresh: cached bytecode misses an edit made within the same second.
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        except LlmpsrlError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise BadInput(_blame(error)) from error
-        finally:
-            _importing.reset(token)
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        # Compiled afresh: cached bytecode misses an edit made within the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
         _modules[version] = module
     return _modules[version]
 
 
-def _blame(error: BaseException) -> str:
-    if isinstance(error, SyntaxError) and error.filename:
+@contextmanager
+def _blaming(failure: Callable[[str], LlmpsrlError], culprit: object) -> Iterator[None]:
+    try:
+        yield
+    except LlmpsrlError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise failure(_blame(error, culprit)) from error
+
+
+def _blame(error: BaseException, culprit: object) -> str:
+    if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
         return f"{error.filename}, line {error.lineno}: {error.msg}."
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(_NOT_USERS)]
-    place = f"{own[-1].filename}, line {own[-1].lineno}" if own else "Your code"
-    return f"{place}: {type(error).__name__}: {str(error).rstrip('.')}."
+    place = culprit if isinstance(culprit, str) else _name(culprit)
+    if own:
+        place = f"{own[-1].filename}, line {own[-1].lineno}"
+    said = shorten(str(error), 300).rstrip(".")
+    return f"{place}: {type(error).__name__}{f': {said}' if said else ''}."

@@ -3,12 +3,12 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from llmpsrl.bayes.belief import Quantity, Rate
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import Noise
-from llmpsrl.envs.family import Parameters, Traits, World
+from llmpsrl.envs.family import ANY_CASE, MAX_REWARD, Parameters, Reward, Traits, World
 from llmpsrl.envs.labels import check_names, labels, shuffles
 from llmpsrl.problems.bandit.rules import Bandit
 
@@ -17,66 +17,92 @@ _OWN_KEYS = {
     "bernoulli": {"prior_alpha", "prior_beta"},
     "gaussian": {"noise", "prior_mean", "prior_sd"},
 }
+_FORMS = {
+    "means": 'give a list of numbers, a table of names and numbers, "uniform" or "normal"',
+    "arms": "give their number, or a list of their names",
+}
+_FAR = 4
+
+Scale = Annotated[float, Field(ge=1 / MAX_REWARD, le=MAX_REWARD)]
 
 
 class BanditParameters(Parameters):
-    rewards: Literal["bernoulli", "gaussian"] = "bernoulli"
-    means: dict[str, float] | list[float] | Literal["uniform", "normal"]
-    """By name, unnamed, or drawn for each trial from U(0, 1) or from the normal prior."""
-    arms: Annotated[int, Field(ge=2, le=MAX_ARMS)] = 5
-    """How many means are drawn."""
-    prior_alpha: PositiveFloat = 1
-    prior_beta: PositiveFloat = 1
-    noise: PositiveFloat = 1
-    prior_mean: float = 0
-    prior_sd: PositiveFloat = 1
+    rewards: Annotated[Literal["bernoulli", "gaussian"], ANY_CASE] = "bernoulli"
+    means: Annotated[dict[str, Reward] | list[Reward] | Literal["uniform", "normal"], ANY_CASE]
+    """By name, in the order of `arms`, or drawn for each trial: U(0, 1) or the normal prior."""
+    arms: int | list[str] = 5
+    """Their names, or how many means are drawn."""
+    prior_alpha: Scale = 1
+    prior_beta: Scale = 1
+    noise: Scale = 1
+    prior_mean: Reward = 0
+    prior_sd: Scale = 1
 
-    @field_validator("means", mode="wrap")
+    @field_validator("means", "arms", mode="wrap")
     @classmethod
-    def _explain_means(cls, value: Any, validate: Any) -> Any:
+    def _explain(cls, value: Any, validate: Any, info: ValidationInfo) -> Any:
         try:
             return validate(value)
         except ValueError:
             pairs = value.items() if isinstance(value, dict) else ()
             wrong = [f"'{name}' has {mean!r}; " for name, mean in pairs if type(mean) is str]
-            raise ValueError(
-                "".join(wrong[:1])
-                + 'give a list of numbers, a table of names and numbers, "uniform" or "normal"'
-            ) from None
+            raise ValueError("".join(wrong[:1]) + _FORMS[str(info.field_name)]) from None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = self.model_fields_set
+        given, (names, means) = self.model_fields_set, self._named_means()
         for kind, keys in _OWN_KEYS.items():
             if kind != self.rewards and given & keys:
                 raise ValueError(f'{min(given & keys)} applies only with rewards = "{kind}"')
-        if isinstance(self.means, str):
-            if self.means == "normal" and self.rewards == "bernoulli":
-                raise ValueError('means = "normal" applies only with rewards = "gaussian"')
-            return self
-        if not 2 <= len(self.means) <= MAX_ARMS:
-            raise ValueError(f"means must list 2 to {MAX_ARMS:,} arms, not {len(self.means):,}")
-        if "arms" in given and self.arms != len(self.means):
-            raise ValueError(f'means lists {len(self.means)} arms. Set means = "uniform" as well')
-        check_names(self._names() or (), "arm")
-        outside = [mean for mean in self._listed() if not 0 <= mean <= 1]
-        if outside and self.rewards == "bernoulli":
-            raise ValueError(
-                f"the mean {outside[0]:g} is no probability. Write 12% as 0.12, "
-                'or set rewards = "gaussian"'
-            )
+        if self.means == "normal" and self.rewards == "bernoulli":
+            raise ValueError('means = "normal" applies only with rewards = "gaussian"')
+        if not 2 <= self._count <= MAX_ARMS:
+            raise ValueError(f"there must be 2 to {MAX_ARMS:,} arms, not {self._count:,}")
+        if means and "arms" in given:
+            self._check_arms_agree()
+        check_names(names, "arm")
+        for mean in means:
+            self._check_mean(mean)
         return self
 
-    def _names(self) -> list[str] | None:
-        return [name.strip() for name in self.means] if isinstance(self.means, dict) else None
+    def _check_arms_agree(self) -> None:
+        if isinstance(self.arms, int):
+            if self.arms != self._count:
+                raise ValueError(f'means lists {self._count} arms. Set means = "uniform" as well')
+        elif isinstance(self.means, dict):
+            raise ValueError("`means` names the arms already. Remove `arms`")
+        elif len(self.arms) != self._count:
+            raise ValueError(f"there are {len(self.arms)} arms and {self._count} means")
 
-    def _listed(self) -> list[float]:
-        if isinstance(self.means, str):
-            return []
-        return list(self.means.values()) if isinstance(self.means, dict) else self.means
+    def _check_mean(self, mean: float) -> None:
+        if self.rewards == "bernoulli" and not 0 <= mean <= 1:
+            raise ValueError(
+                f"the mean {mean:g} is no probability. Write 12% as 0.12, "
+                'or set rewards = "gaussian"'
+            )
+        # Exact agents never recover from such a prior, and would be no reference.
+        if "prior_sd" not in self.model_fields_set and abs(mean - self.prior_mean) > _FAR:
+            raise ValueError(
+                f"the mean {mean:g} is far outside the prior Normal({self.prior_mean:g}, 1). "
+                "Set prior_mean and prior_sd to what an agent may know beforehand"
+            )
+
+    @property
+    def _count(self) -> int:
+        if not isinstance(self.means, str):
+            return len(self.means)
+        return self.arms if isinstance(self.arms, int) else len(self.arms)
+
+    def _named_means(self) -> tuple[list[str], list[float]]:
+        """Either may be empty. A table is sorted, so that the order of its keys changes no draw."""
+        if isinstance(self.means, dict):
+            pairs = sorted((name.strip(), mean) for name, mean in self.means.items())
+            return [name for name, _ in pairs], [mean for _, mean in pairs]
+        names = [] if isinstance(self.arms, int) else [name.strip() for name in self.arms]
+        return names, [] if isinstance(self.means, str) else self.means
 
     def world(self) -> World:
-        arms = len(self._listed()) or self.arms
+        arms, (names, listed) = self._count, self._named_means()
         prior: Rate | Quantity = Rate(self.prior_alpha, self.prior_beta)
         if self.rewards == "gaussian":
             prior = Quantity(self.prior_mean, self.prior_sd, self.noise)
@@ -90,9 +116,9 @@ class BanditParameters(Parameters):
                 draws = Noise(seed, "means", trials, normal=True).first(arms)
                 means = self.prior_mean + self.prior_sd * draws
             else:
-                means = np.array(self._listed())[shuffle]
+                means = np.array(listed)[shuffle]
             noise = Noise(seed, "rewards", trials, normal=not problem.bernoulli)
-            return BanditEnvironment(problem, means, noise, labels(seed, self._names(), shuffle[0]))
+            return BanditEnvironment(problem, means, noise, labels(seed, names, shuffle[0]))
 
         return World(
             problem, Traits(horizon=1, beside=("psrl", "greedy"), bandit=True), environment

@@ -3,14 +3,20 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, Field
 
 from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Environment
 from llmpsrl.llm.ask import Ask
 from llmpsrl.problems.problem import Problem
+
+MAX_REWARD = 1e12
+
+Reward = Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)]
+ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+"""For a key whose value is one of a few words."""
 
 
 class StepLost(Exception):
@@ -71,6 +77,10 @@ class Parameters(Options):
     def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
         """`given`, with what it names in other files brought in. `path_of` takes a key."""
         return given
+
+    def defaults(self) -> dict[str, Any]:
+        """Values for the keys above `[parameters]` that a task file leaves out."""
+        return {}
 
     def world(self) -> World:
         raise NotImplementedError

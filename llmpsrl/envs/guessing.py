@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import Noise
-from llmpsrl.envs.family import Parameters, Traits, World
+from llmpsrl.envs.family import ANY_CASE, Parameters, Traits, World
 from llmpsrl.envs.wordlists import clean_words, read_words
 from llmpsrl.problems.guessing.rules import Guessing
 from llmpsrl.problems.guessing.text import fold
@@ -34,8 +34,8 @@ class GuessingParameters(Parameters):
     alphabet: str | None = None
     length: Annotated[int, Field(ge=1, le=MAX_LENGTH)] | None = None
     repeats: bool = True
-    step: Literal["word", "symbol"] = "word"
-    feedback: Literal["marks", "counts"] = "marks"
+    step: Annotated[Literal["word", "symbol"], ANY_CASE] = "word"
+    feedback: Annotated[Literal["marks", "counts"], ANY_CASE] = "marks"
     show_secrets: bool = False
     secret: str | None = None
     """Play this secret in every trial."""
@@ -54,6 +54,16 @@ class GuessingParameters(Parameters):
                 length = len(given[key][0])
         return given
 
+    @field_validator("alphabet", mode="before")
+    @classmethod
+    def _single_symbols(cls, alphabet: Any) -> Any:
+        listed = alphabet if isinstance(alphabet, list) else [alphabet]
+        pieces = fold(" ".join(map(str, listed))).replace(",", " ").split()
+        symbols = "".join(pieces)
+        if 1 < len(pieces) < len(symbols) and len(set(symbols)) < len(symbols):
+            raise ValueError('a symbol is one letter or digit. For colours write, say, "rgby"')
+        return symbols
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.feedback == "counts" and self.step == "symbol":
@@ -66,8 +76,13 @@ class GuessingParameters(Parameters):
             raise ValueError(f"the alphabet must be at most {MAX_SYMBOLS} letters and digits")
         if self._length > MAX_LENGTH:
             raise ValueError(f"words may have at most {MAX_LENGTH} symbols")
-        if not 0 < self._count <= MAX_SECRETS:
-            raise ValueError(f"there must be 1 to {MAX_SECRETS:,} secrets, not {self._count:,}")
+        if self._count == 0:
+            raise ValueError("repeats = false leaves no possible secret")
+        if self._count > MAX_SECRETS:
+            raise ValueError(
+                f"{self._count:,} possible secrets are too many to solve exactly; the limit is "
+                f"{MAX_SECRETS:,}. Use fewer symbols, a shorter length or a shorter list"
+            )
         if self.secret is not None:
             self._check_secret(fold(self.secret.strip()))
         return self
@@ -92,7 +107,7 @@ class GuessingParameters(Parameters):
     def _symbols(self) -> str:
         used = set("".join(self._known))
         if self.alphabet:
-            symbols = set(fold(self.alphabet)) - set(" ,")
+            symbols = set(self.alphabet)
             if strangers := used - symbols:
                 raise ValueError(f"the words use '{min(strangers)}', which the alphabet lacks")
             return "".join(sorted(symbols))

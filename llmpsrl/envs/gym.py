@@ -1,15 +1,20 @@
 """Gymnasium environments with discrete actions. A transition table gives exact regret."""
 
-from typing import Annotated, Any
+import math
+from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, field_validator
 
 from llmpsrl.core.errors import BadInput, missing_extra
+from llmpsrl.core.text import shorten
 from llmpsrl.envs.family import Parameters, World
 from llmpsrl.envs.labels import check_names
-from llmpsrl.envs.python_task import open_world
-from llmpsrl.envs.tabular import MAX_HORIZON, Outcome, tabular_world
+from llmpsrl.envs.python_task import Conduct, open_world
+from llmpsrl.envs.tabular import MAX_HORIZON, Horizon, Outcome, tabular_world
+
+MAX_OBSERVED = 1000
+"""Numbers in one observation. NumPy prints no more."""
 
 
 class GymParameters(Parameters):
@@ -18,10 +23,16 @@ class GymParameters(Parameters):
     model_config = ConfigDict(extra="allow")
 
     id: str
-    horizon: Annotated[int, Field(ge=1, le=MAX_HORIZON)] | None = None
+    horizon: Horizon | None = None
     """The environment's own step limit if left out."""
     actions: list[str] | None = None
     """Names, in the order of the action space."""
+
+    @field_validator("actions")
+    @classmethod
+    def _distinct(cls, names: list[str]) -> list[str]:
+        check_names(names, "action")
+        return names
 
     def make(self) -> Any:
         try:
@@ -30,8 +41,13 @@ class GymParameters(Parameters):
             raise missing_extra("A Gymnasium task", "gym") from None
         try:
             env = gymnasium.make(self.id, **(self.model_extra or {}))
-        except (gymnasium.error.Error, TypeError, KeyError, ImportError) as error:
-            raise BadInput(f"Gymnasium cannot make '{self.id}': {error}") from None
+        except Exception as error:  # An environment's constructor may raise anything.
+            reason = shorten(f"{type(error).__name__}: {error}", 300)
+            raise BadInput(f"Gymnasium cannot make '{self.id}'. {reason}") from None
+        if math.prod(env.observation_space.shape or ()) > MAX_OBSERVED:
+            raise BadInput(
+                f"{self.id} shows over {MAX_OBSERVED:,} numbers a step, too many for text."
+            )
         if not isinstance(env.action_space, gymnasium.spaces.Discrete):
             raise BadInput(f"{self.id} has the actions {env.action_space}; they must be Discrete.")
         return env
@@ -40,16 +56,24 @@ class GymParameters(Parameters):
         with self.make() as env:
             space, limit = env.action_space, env.spec.max_episode_steps
             horizon = self.horizon or limit
-            if horizon is None:
-                raise BadInput(f"{self.id} has no step limit of its own. Set `horizon`.")
+            if horizon is None or horizon > MAX_HORIZON:
+                raise BadInput(f"{self.id} has no step limit up to {MAX_HORIZON:,}. Set `horizon`.")
             if limit is not None and horizon > limit:
                 raise BadInput(f"{self.id} ends after {limit} steps. Set max_episode_steps too.")
             names = self.actions or [str(space.start + action) for action in range(space.n)]
             if len(names) != space.n:
                 raise BadInput(f"{self.id} has {space.n} actions, but {len(names)} are named.")
-            check_names(names, "action")
-            exact = _as_table(env.unwrapped, names, horizon)
-        return exact or open_world(lambda rng: _AsText(self.make(), names, rng), horizon, False)
+            # A wrapper may change what the table says.
+            plain = space.start == 0 and not env.spec.additional_wrappers
+            if plain and (exact := _as_table(env.unwrapped, names, horizon)):
+                self._check_repeatable(env.unwrapped.P)
+                return exact
+        return open_world(lambda rng: _AsText(self.make(), names, rng), Conduct(horizon=horizon))
+
+    def _check_repeatable(self, table: object) -> None:
+        with self.make() as again:
+            if table != again.unwrapped.P:
+                raise BadInput(f"{self.id} is different each time it is made. Give it a fixed map.")
 
 
 def _as_table(env: Any, names: list[str], horizon: int) -> World | None:

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain, product
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from llmpsrl.core.errors import suggest
 from llmpsrl.core.options import Options
-from llmpsrl.envs.family import Parameters, World
-from llmpsrl.envs.labels import check_names
-from llmpsrl.envs.tabular import MAX_HORIZON, Outcome, check_size, tabular_world
+from llmpsrl.envs.family import Parameters, Reward, World
+from llmpsrl.envs.tabular import Horizon, Outcome, check_size, tabular_world
 
-Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
 _SUM_TOLERANCE = 0.0011  # Three thirds written as 0.333 are meant to sum to 1.
 
 
@@ -85,10 +84,10 @@ class Move(Options):
 
     state: str
     action: str
-    to: dict[str, Annotated[float, Field(ge=0)]]
+    to: dict[str, Annotated[float, Field(ge=0, le=1)]]
     """The probability of each next state. One name alone has probability 1."""
-    reward: float = 0
-    reward_on: dict[str, float] = Field(default_factory=dict)
+    reward: Reward = 0
+    reward_on: dict[str, Reward] = Field(default_factory=dict)
     """Paid as well, on reaching a state."""
 
     @field_validator("to", mode="before")
@@ -108,54 +107,73 @@ class OwnTable(Parameters):
     terminal: list[str] = Field(default_factory=list)
     moves: list[Move]
 
+    @field_validator("terminal", mode="before")
+    @classmethod
+    def _several(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str | int) else names
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         self.world()
         return self
 
     def world(self) -> World:
-        check_size(len(self.states), len(self.actions), self.horizon)
         states, actions = _Names(self.states, "state"), _Names(self.actions, "action")
+        check_size(len(states.names), len(actions.names), self.horizon)
         start = states.find(self.start or self.states[0], "start")
         terminal = {states.find(name, "terminal") for name in self.terminal}
         if start in terminal:
             raise ValueError("an episode cannot start in a terminal state")
-        outcomes, seen = [], set()
+        table: dict[tuple[int, int], list[Outcome]] = {}
         for number, move in enumerate(self.moves, start=1):
             where = f"move {number} (state '{move.state}', action '{move.action}')"
             pair = states.find(move.state, where), actions.find(move.action, where)
-            if pair in seen or pair[0] in terminal:
-                fault = "is given twice" if pair in seen else "leaves a terminal state"
-                raise ValueError(f"{where} {fault}")
-            seen.add(pair)
-            if abs((total := math.fsum(move.to.values())) - 1) > _SUM_TOLERANCE:
-                raise ValueError(f"{where}: the probabilities sum to {total:g}, not 1")
-            bonus = {states.find(name, where): paid for name, paid in move.reward_on.items()}
-            for name, chance in move.to.items():
-                to = states.find(name, where)
-                outcomes.append(Outcome(*pair, chance, to, move.reward + bonus.get(to, 0)))
-        for state in sorted(set(range(len(self.states))) - terminal):
-            for action, name in enumerate(self.actions):
-                if (state, action) not in seen:
-                    raise ValueError(
-                        f"no move says what '{name}' does in state '{self.states[state]}'. "
-                        "Add one, or list the state under `terminal`"
-                    )
+            outcomes = _outcomes(move, pair, states, where)
+            if pair[0] in terminal:
+                raise ValueError(f"{where} leaves a terminal state. Remove it")
+            if table.setdefault(pair, outcomes) != outcomes:
+                raise ValueError(f"{where} contradicts an earlier move. Keep one")
+        for (state, name), (action, label) in product(
+            *map(enumerate, (states.names, actions.names))
+        ):
+            if state not in terminal and (state, action) not in table:
+                raise ValueError(
+                    f"no move says what '{label}' does in state '{name}'. "
+                    "Add one, or list the state under `terminal`"
+                )
+        every = chain.from_iterable(table.values())
         return tabular_world(
-            self.states, self.actions, self.horizon, outcomes, start=start, terminal=terminal
+            states.names, actions.names, self.horizon, every, start=start, terminal=terminal
         )
 
 
 class _Names:
-    """Names that are found whatever their case."""
+    """Names that are found whatever their case. Each counts once."""
 
     def __init__(self, names: list[str], what: str) -> None:
-        check_names(names, what)
-        self._names, self._what = names, what
-        self._index = {name.strip().casefold(): index for index, name in enumerate(names)}
+        spellings: dict[str, str] = {}
+        for name in map(str.strip, names):
+            spellings.setdefault(name.casefold(), name)
+        if "" in spellings:
+            raise ValueError(f"every {what} needs a name")
+        self.names, self._what = list(spellings.values()), what
+        self._index = {folded: index for index, folded in enumerate(spellings)}
 
     def find(self, name: str, where: str) -> int:
         index = self._index.get(name.strip().casefold())
         if index is None:
-            raise ValueError(f"{where}: '{name}' is no {self._what}. {suggest(name, self._names)}")
+            hint = suggest(name, self.names)
+            raise ValueError(f"{where}: '{name}' is not among the {self._what}s. {hint}")
         return index
+
+
+def _outcomes(move: Move, pair: tuple[int, int], states: _Names, where: str) -> list[Outcome]:
+    """In the order of the states, so that the order of a table's keys changes no draw."""
+    chances = sorted((states.find(name, where), chance) for name, chance in move.to.items())
+    if abs((total := math.fsum(move.to.values())) - 1) > _SUM_TOLERANCE:
+        raise ValueError(f"{where}: the probabilities sum to {total:g}, not 1")
+    bonus = {states.find(name, where): paid for name, paid in move.reward_on.items()}
+    if unreached := bonus.keys() - dict(chances).keys():
+        name = states.names[min(unreached)]
+        raise ValueError(f"{where}: `reward_on` names '{name}', which is not in `to`")
+    return [Outcome(*pair, chance, to, move.reward + bonus.get(to, 0)) for to, chance in chances]

@@ -2,23 +2,37 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, Stopped
+from llmpsrl.core.options import Options, validate
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import generator
 from llmpsrl.core.text import shorten
-from llmpsrl.envs.family import Parameters, Services, Traits, World
-from llmpsrl.envs.tabular import MAX_HORIZON
+from llmpsrl.envs.family import Parameters, Services, StepLost, Traits, World
+from llmpsrl.envs.tabular import Horizon
 from llmpsrl.problems.open import Open, Situation, boxed
 
-DEFAULT_HORIZON = 20
+Make = Callable[[np.random.Generator], Any]
+Record = dict[str, Any]
+
+_REALISED = (
+    "Regret is the task's own optimal_value minus the reward received, so luck can make it "
+    "negative. An expected_reward method in the task removes that noise."
+)
+
+
+class Conduct(Options):
+    """What must be known of a task before it has an instance."""
+
+    horizon: Horizon = 20
+    live: bool = False
 
 
 class PythonParameters(Parameters):
@@ -27,41 +41,59 @@ class PythonParameters(Parameters):
     model_config = ConfigDict(extra="allow", serialize_by_alias=True)
 
     source: str = Field(alias="class")
-    horizon: Annotated[int, Field(ge=1, le=MAX_HORIZON)] | None = None
+    horizon: Horizon | None = None
     live: bool = False
 
     @classmethod
     def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
-        if not isinstance(given.get("class"), str):
+        if not isinstance(given.get("class"), str) or ".py:" not in given["class"]:
             return given
         return {**given, "class": usercode.anchor(str(path_of("class")), Path.cwd())}
 
+    def defaults(self) -> dict[str, Any]:
+        task = self._load()
+        stated = _stated(task, "prior", "belief", "episodes")
+        if hasattr(task, "description"):
+            return stated
+        return {**stated, "description": inspect.cleandoc(task.__doc__ or "")}
+
     def world(self) -> World:
-        task, arguments = usercode.load(self.source), self.model_extra or {}
-        for method in ("reset", "step"):
-            if not (inspect.isclass(task) and callable(getattr(task, method, None))):
-                raise BadInput(f"{self.source} must be a class with a method `{method}`.")
-        try:
-            inspect.signature(task).bind(None, **arguments)
-        except TypeError as error:
-            raise BadInput(
-                f"{task.__name__}(rng{''.join(f', {key}=...' for key in arguments)}) cannot be "
-                f"made: {error}. Its constructor takes a generator, then the task's parameters."
-            ) from None
-        return open_world(
-            lambda rng: task(rng, **arguments),
-            horizon=self.horizon or getattr(task, "horizon", DEFAULT_HORIZON),
-            live=self.live or bool(getattr(task, "live", False)),
-        )
+        task, arguments = self._load(), dict(self.model_extra or {})
+        stated = _stated(task, "horizon", "live")
+        if self.horizon:
+            stated["horizon"] = self.horizon
+        if self.live:
+            stated["live"] = True
+        conduct = validate(Conduct, stated, task.__name__)
+        parameters = inspect.signature(task).parameters
+        if not parameters:
+            raise BadInput(f"{task.__name__} needs `__init__(self, rng)`, to draw what is hidden.")
+        arguments |= {key: value for key, value in stated.items() if key in parameters}
+        usercode.check_arguments(task, arguments, positional=1)
+        noisy = _mentions(task, "optimal_value") and not hasattr(task, "expected_reward")
+        return open_world(lambda rng: task(rng, **arguments), conduct, (_REALISED,) * noisy)
+
+    def _load(self) -> Any:
+        return usercode.load_class(self.source, "reset", "step")
 
 
-def open_world(make: Callable[[np.random.Generator], Any], horizon: int, live: bool) -> World:
+def _stated(task: type, *names: str) -> dict[str, Any]:
+    return {name: getattr(task, name) for name in names if hasattr(task, name)}
+
+
+def _mentions(task: type, name: str) -> bool:
+    """Whether the class has this attribute, or a method that could set it."""
+    methods = inspect.getmembers(task, inspect.isfunction)
+    return hasattr(task, name) or any(name in method.__code__.co_names for _, method in methods)
+
+
+def open_world(make: Make, conduct: Conduct, caveats: tuple[str, ...] = ()) -> World:
     def environment(seed: int, trials: range, services: Services | None) -> "PythonEnvironment":
         assert services is not None
-        return PythonEnvironment(make, (seed, "task", trials.start), horizon, live, services)
+        return PythonEnvironment(make, (seed, "task", trials.start), conduct, services)
 
-    traits = Traits(horizon=horizon, reference=None, beside=(), live=live)
-    return World(Open(horizon), traits, environment)
+    traits = Traits(reference=None, beside=(), caveats=caveats, **dict(conduct))
+    return World(Open(conduct.horizon), traits, environment)
 
 
 class PythonEnvironment:
@@ -71,82 +103,111 @@ class PythonEnvironment:
     solved = False
 
     def __init__(
-        self,
-        make: Callable[[np.random.Generator], Any],
-        stream: tuple[int | str, ...],
-        horizon: int,
-        live: bool,
-        services: Services,
+        self, make: Make, stream: tuple[int | str, ...], conduct: Conduct, services: Services
     ) -> None:
         self.episode_over = False
-        self._make, self._stream, self._horizon = make, stream, horizon
-        self._live, self._tape = live, services.tape
+        self._make, self._stream, self._conduct = make, stream, conduct
+        self._tape = services.tape
         self._rng = generator(*stream)
         self._state = State(0, boxed(Situation("")))
         self._episode, self._earned = 0, 0.0
         self._optimal: float | None = None
         self._worst_reward = 0.0
+        self._labels: tuple[str, ...] = ()
+        self._behind = False
+        """A live instance lacks what this episode's replayed calls once stored in it."""
 
     async def briefing(self) -> Briefing:
         self._task = await usercode.call(self._make, self._rng)
-        self._worst_reward = min(0.0, getattr(self._task, "worst_reward", 0.0))
-        return Briefing(text=inspect.cleandoc(str(getattr(self._task, "description", ""))))
+        own = getattr(self._task, "__dict__", {})
+        for name, value in self._conduct:
+            if own.get(name, value) != value:
+                raise self._misuse(f"{name} must be set on the class or in the task file")
+        worst = await self._attribute("worst_reward")
+        self._worst_reward = min(0.0, self._number(worst or 0, "worst_reward"))
+        # A sampler sees no state, so it learns of actions that never change from the description.
+        fixed = isinstance(inspect.getattr_static(self._task, "actions", None), list | tuple)
+        self._labels = tuple(await self._actions()) if fixed else ()
+        description = inspect.cleandoc(_text(await self._attribute("description")))
+        return Briefing(self._labels, description)
 
     async def reset(self, episode: int) -> State:
-        self._episode, self._earned = episode, 0.0
+        self._episode, self._earned, self._behind = episode, 0.0, False
         self._state = State(0, self._state.value)
-        blank = ["...", self._listed_actions(), None]
-        text, actions, self._optimal = await self._tape(
-            self._reset, live=self._live, placeholder=blank
-        )
-        self._state = State(0, boxed(Situation(text, tuple(actions))))
+        record = await self._taped(self._reset, {"optimal": None})
+        self._optimal = record["optimal"]
+        self._state = _state(0, record)
         return self._state
 
     async def step(self, action: Array) -> tuple[Step, Array]:
         state = self._state
-        outcome = await self._tape(
-            lambda: self._step(str(action[0])),
-            live=self._live,
-            placeholder=["...", 0.0, 0.0, True, []],
-        )
-        observation, reward, expected, done, actions = outcome
-        self._earned += expected
-        self._worst_reward = min(self._worst_reward, reward)
-        self._state = State(state.step + 1, boxed(Situation(observation, tuple(actions))))
-        self.episode_over = done or self._state.step == self._horizon
-        step = Step(state, action, boxed(observation), np.array([reward]), self._state)
+        blank = {"action": action[0], "reward": 0.0, "expected": 0.0, "done": True}
+        record = await self._taped(lambda: self._step(str(action[0])), blank)
+        self._earned += record["expected"]
+        self._worst_reward = min(self._worst_reward, record["reward"])
+        self._state = _state(state.step + 1, record)
+        self.episode_over = record["done"] or self._state.step == self._conduct.horizon
+        # A replayed live step keeps the action that was taken, whatever the agent would take now.
+        taken, seen = boxed(record["action"]), boxed(record["text"])
+        step = Step(state, taken, seen, np.array([record["reward"]]), self._state)
         return step, self._regret() if self.episode_over else np.zeros(1)
 
     def abandon(self, *, penalise: bool) -> tuple[Array, Array]:
-        penalty = penalise * self._worst_reward * (self._horizon - self._state.step)
+        penalty = penalise * self._worst_reward * (self._conduct.horizon - self._state.step)
         self._earned += penalty
-        return self._regret(), np.array([penalty])
-
-    def _listed_actions(self) -> list[str]:
-        """The actions, where they can be known without running any of the task's code."""
-        actions = inspect.getattr_static(self._task, "actions", None)
-        return list(map(str, actions)) if isinstance(actions, list | tuple) else []
+        return np.maximum(self._regret(), 0), np.array([penalty])
 
     def _regret(self) -> Array:
         return np.array([math.nan if self._optimal is None else self._optimal - self._earned])
 
-    async def _reset(self) -> list[Any]:
+    async def _taped(self, produce: Callable[[], Awaitable[Record]], blank: Record) -> Any:
+        """`blank` stands in for a live call in a rehearsal."""
+        if not self._conduct.live:
+            return await self._tape(produce, live=False, placeholder=None)
+        replayed = True
+
+        async def watch() -> Record:
+            nonlocal replayed
+            if self._behind:
+                raise StepLost("A live episode was interrupted, and its instance is gone.")
+            replayed, before = False, self._snapshot()
+            return {**await produce(), "changed": self._snapshot() != before}
+
+        blank = {"text": "...", "actions": self._labels, "changed": False, **blank}
+        record = await self._tape(watch, live=True, placeholder=blank)
+        self._behind |= replayed and record["changed"]
+        return record
+
+    def _snapshot(self) -> object:
+        """Differs after a call that changed the instance, and always if that cannot be seen."""
+        return repr(vars(self._task)) if hasattr(self._task, "__dict__") else object()
+
+    async def _reset(self) -> Record:
         self._reseed(-1)
         text = await usercode.call(self._task.reset)
         optimal = await self._attribute("optimal_value")
         optimal = None if optimal is None else self._number(optimal, "optimal_value")
-        return ["" if text is None else str(text), await self._actions(), optimal]
+        return {"text": _text(text), "optimal": optimal, "actions": await self._actions()}
 
-    async def _step(self, action: str) -> list[Any]:
-        self._reseed(self._state.step)
+    async def _step(self, action: str) -> Record:
         expectation = getattr(self._task, "expected_reward", None)
         expected = await usercode.call(expectation, action) if expectation else None
+        self._reseed(self._state.step)
         result = await usercode.call(self._task.step, action)
         if not (isinstance(result, tuple | list) and len(result) == 3):
             raise self._misuse("step must return (observation, reward, done)", result)
-        observation, reward = str(result[0]), self._number(result[1], "a reward")
-        expected = reward if expected is None else self._number(expected, "expected_reward")
-        return [observation, reward, expected, bool(result[2]), await self._actions()]
+        observation, reward, done = result
+        if not isinstance(done, int | np.bool_ | np.integer):
+            raise self._misuse("done must be True or False", done)
+        reward = self._number(reward, "a reward")
+        return {
+            "reward": reward,
+            "text": _text(observation),
+            "action": action,
+            "expected": self._number(expected, "expected_reward") if expectation else reward,
+            "done": bool(done),
+            "actions": [] if done else await self._actions(),
+        }
 
     def _reseed(self, step: int) -> None:
         """Keep the noise paired across agents, however many draws their earlier actions used."""
@@ -154,14 +215,19 @@ class PythonEnvironment:
         self._rng.bit_generator.state = fresh.bit_generator.state
 
     async def _attribute(self, name: str) -> Any:
-        value = await usercode.call(lambda: getattr(self._task, name, None))
+        # Looked up statically first, or an AttributeError inside a property would pass for absence.
+        if inspect.getattr_static(self._task, name, None) is None:
+            return None
+        value = await usercode.call(getattr, self._task, name)
         return await usercode.call(value) if callable(value) else value
 
     async def _actions(self) -> list[str]:
         actions = await self._attribute("actions")
-        if isinstance(actions, str) or not (actions is None or hasattr(actions, "__iter__")):
+        if actions is None:
+            return []
+        if isinstance(actions, str) or not hasattr(actions, "__iter__"):
             raise self._misuse("actions must be a list of strings", actions)
-        listed = [] if actions is None else list(dict.fromkeys(map(str, actions)))
+        listed = list(dict.fromkeys(map(str, await usercode.call(list, actions))))
         return sorted(listed) if isinstance(actions, set | frozenset) else listed
 
     def _number(self, value: Any, what: str) -> float:
@@ -169,6 +235,14 @@ class PythonEnvironment:
             raise self._misuse(f"{what} must be a finite number", value)
         return float(value)
 
-    def _misuse(self, rule: str, value: object) -> Stopped:
-        name, shown = type(self._task).__name__, shorten(repr(value), 60)
-        return Stopped(f"{name}: {rule}, not {shown}. Mend the code, then resume.")
+    def _misuse(self, rule: str, *value: object) -> Stopped:
+        shown = f", not {shorten(repr(value[0]), 60)}" if value else ""
+        return Stopped(f"{type(self._task).__name__}: {rule}{shown}. {usercode.MEND}")
+
+
+def _text(observation: object) -> str:
+    return "" if observation is None else str(observation)
+
+
+def _state(step: int, record: Record) -> State:
+    return State(step, boxed(Situation(record["text"], tuple(record["actions"]))))

@@ -3,33 +3,23 @@
 After the customer-service task of Arumugam and Griffiths (arXiv:2504.20997).
 """
 
-import csv
-import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field
 
-from llmpsrl.core.errors import BadInput
-from llmpsrl.core.files import SHIPPED_TASKS, read_text
-from llmpsrl.core.options import Options
+from llmpsrl.core.files import SHIPPED_TASKS
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import generator
 from llmpsrl.envs.family import Parameters, Services, Traits, World
+from llmpsrl.envs.scenarios import Scenario, distinct, read_scenarios
 from llmpsrl.problems.open import Open, Situation, boxed
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _TEMPLATES = {"world": "simulated/world", "judge": "simulated/judge"}
 _CAVEAT = "Models play the world and judge success, so results depend on those models too."
 _SHIPPED_ORIGIN = "The shipped scenarios are model-written."
-
-
-class Scenario(Options):
-    complaint: Text
-    fault: Text
-    fix: Text
 
 
 class Said(BaseModel):
@@ -42,7 +32,7 @@ class Verdict(BaseModel):
 
 
 class SimulatedParameters(Parameters):
-    scenarios: Annotated[list[Scenario], Field(min_length=1)]
+    scenarios: Annotated[list[Scenario], Field(min_length=1), AfterValidator(distinct)]
     origin: str | None = None
     """Who wrote the scenarios. Reports repeat it."""
 
@@ -65,40 +55,6 @@ class SimulatedParameters(Parameters):
         caveats = (_CAVEAT, self.origin) if self.origin else (_CAVEAT,)
         traits = Traits(horizon=1, reference=None, beside=(), game=True, caveats=caveats)
         return World(Open(horizon=1, free_text=True), traits, environment, _TEMPLATES)
-
-
-def read_scenarios(path: Path) -> list[dict[str, str]]:
-    """The rows under the header `complaint, fault, fix`, whose line also shows the separator."""
-    text, columns = read_text(path), list(Scenario.model_fields)
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise BadInput(f"{path}, line {reader.line_num}: {error}.") from None
-        for at, (_, row) in enumerate(rows):
-            header = [cell.casefold() for cell in row]
-            if set(columns) <= set(header):
-                body = [(n, row) for n, row in rows[at + 1 :] if any(row) and row != rows[at][1]]
-                return _scenarios(path, header, body)
-    raise BadInput(f"{path} has no header row with the columns {', '.join(columns)}.")
-
-
-def _scenarios(
-    path: Path, header: list[str], rows: list[tuple[int, list[str]]]
-) -> list[dict[str, str]]:
-    found = {}
-    for line, row in rows:
-        if any(row[len(header) :]):
-            raise BadInput(f"{path}, line {line} has too many cells. Put quotes around its texts.")
-        cells = dict(zip(header, row, strict=False))
-        scenario = {column: cells.get(column, "") for column in Scenario.model_fields}
-        if empty := [column for column, value in scenario.items() if not value]:
-            raise BadInput(f"{path}, line {line}: the {empty[0]} is empty.")
-        found[tuple(scenario.values())] = scenario
-    if not found:
-        raise BadInput(f"{path} holds no scenario under its header.")
-    return [found[key] for key in sorted(found)]
 
 
 class Conversation:

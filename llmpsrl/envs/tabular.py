@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from llmpsrl.bayes.planning import backward_induction
 from llmpsrl.core.errors import BadInput
@@ -22,6 +23,8 @@ MAX_PLANNING = 500_000_000
 MAX_HORIZON = 10_000
 NOISE_SHARE = 0.1
 """The reward noise that agents assume, as a share of the largest reward."""
+
+Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
 
 
 class Outcome(NamedTuple):

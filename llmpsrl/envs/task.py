@@ -1,8 +1,7 @@
 """A task: a family, its parameters, a story and a prior, read from a TOML file."""
 
 import inspect
-import re
-import tomllib
+import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +11,10 @@ from pydantic import BaseModel, Field, field_validator
 
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, suggest
-from llmpsrl.core.files import SHIPPED_TASKS, read_text
+from llmpsrl.core.files import SHIPPED_TASKS
 from llmpsrl.core.options import Location, Options, validate
+from llmpsrl.core.text import shorten
+from llmpsrl.core.toml import locate, read_toml
 from llmpsrl.envs.bandit import BanditParameters
 from llmpsrl.envs.family import Parameters, World
 from llmpsrl.envs.guessing import GuessingParameters
@@ -33,6 +34,8 @@ FAMILIES: dict[str, type[Parameters]] = {
     "python": PythonParameters,
     "gym": GymParameters,
 }
+TASK_FILE = "task.toml"
+"""The task file of a folder."""
 MAX_EPISODES = 1_000_000
 Episodes = Annotated[int, Field(ge=1, le=MAX_EPISODES)]
 
@@ -85,42 +88,18 @@ def find_task(name: str | Path) -> Path:
     path, shipped = Path(name).expanduser(), shipped_tasks()
     if isinstance(name, str) and name.lower() in shipped:
         return shipped[name.lower()]
-    for file in (path, path / "task.toml", Path(f"{path}.toml")):
-        if file.is_file():
+    if path.suffix == ".py":
+        raise BadInput(f"Name the task's class as well, as in {name}:MyTask.")
+    for file in (path, path / TASK_FILE, Path(f"{path}.toml")):
+        if os.path.isfile(file):  # noqa: PTH113  Path.is_file raises for a name that is too long.
             return file
-    raise BadInput(f"'{name}' is neither a task's name nor a file. {suggest(str(name), shipped)}")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}.") from None
-
-
-def locate(path: Path, location: Location) -> str:
-    """The file, with the line of the key if that can be found."""
-    text, position = read_text(path), 0
-    for before, part in zip(("", *location), location, strict=False):
-        key = re.escape(str(before if isinstance(part, int) else part))
-        named = re.compile(rf"""(?m)^[^#\n]*?(?<![\w-])["']?{key}["']?\s*[=\].]""")
-        matches = list(named.finditer(text, position))
-        index = part if isinstance(part, int) else 0
-        position = matches[index].start() if index < len(matches) else position
-    return f"{path}, line {text.count(chr(10), 0, position) + 1}" if position else str(path)
+    shown = shorten(str(name), 200)
+    raise BadInput(f"'{shown}' is neither a task's name nor a file. {suggest(shown, shipped)}")
 
 
 def load_task(source: str | Path | type, overrides: Mapping[str, Any]) -> tuple[Task, TaskFile]:
-    """`overrides` replace parameters. The `TaskFile`'s folder of prompts comes back absolute."""
-    path = None
-    if isinstance(source, str) and ".py:" in source:
-        source = usercode.load(usercode.anchor(source, Path.cwd()))
-    if isinstance(source, str | Path):
-        path = find_task(source)
-        name = path.resolve().parent.name if path.stem == "task" else path.stem
-        file = validate(TaskFile, read_toml(path), lambda location: locate(path, location))
-    else:
-        name, file = _describe_class(source)
+    """`overrides` replace parameters. The `TaskFile`'s folder of prompts comes back as a path."""
+    name, path, file = _read(source)
     folder = path.parent if path else Path.cwd()
     given = {**file.parameters, **overrides}
 
@@ -130,30 +109,47 @@ def load_task(source: str | Path | type, overrides: Mapping[str, Any]) -> tuple[
         return locate(path, ("parameters", *location)) if path else name
 
     def path_of(key: str) -> Path:
-        named = Path(given[key].replace("\\", "/")).expanduser()
-        return named if key in overrides else folder / named
+        return _path(given[key], Path() if key in overrides else folder)
 
     family = FAMILIES[file.family]
+    for key in sorted(given.keys() & TaskFile.model_fields.keys()):
+        remedy = "Set it in the task file" if key in overrides else "Move it above [parameters]"
+        raise BadInput(f"{where([key])}: '{key}' is not a parameter. {remedy}.")
     parameters = validate(family, family.read_files(given, path_of) if path else given, where)
+    file = validate(TaskFile, parameters.defaults() | file.model_dump(exclude_unset=True), name)
     task = Task(
         name=name,
         family=file.family,
         description=file.description.strip(),
-        prior=file.prior and file.prior.strip(),
+        prior=inspect.cleandoc(file.prior or "").strip() or None,
         belief=file.belief,
         parameters=parameters.model_dump(mode="json", exclude_unset=True),
     )
-    prompts = file.prompts and str(folder / file.prompts.replace("\\", "/"))
+    prompts = file.prompts and str(_path(file.prompts, folder))
     return task, file.model_copy(update={"prompts": prompts})
 
 
-def _describe_class(task: object) -> tuple[str, TaskFile]:
-    if not inspect.isclass(task):
+def _path(written: str, folder: Path) -> Path:
+    return folder / Path(written.strip().replace("\\", "/")).expanduser()
+
+
+def _read(source: object) -> tuple[str, Path | None, TaskFile]:
+    if isinstance(source, str) and ".py:" in source:
+        return _of_class(usercode.anchor(source, Path.cwd()))
+    if inspect.isclass(source):
+        return _of_class(usercode.name_object(source))
+    if not isinstance(source, str | Path):
         raise BadInput("Pass a task's name, its file or its class. Each trial makes an instance.")
-    stated = {
-        key: getattr(task, key) for key in ("prior", "belief", "episodes") if hasattr(task, key)
-    }
-    story = "" if hasattr(task, "description") else inspect.cleandoc(task.__doc__ or "")
-    file = {"family": "python", "description": story, **stated}
-    parameters = {"class": usercode.name_object(task)}
-    return task.__name__, validate(TaskFile, {**file, "parameters": parameters}, task.__name__)
+    path = find_task(source)
+    written = read_toml(path)
+    family = FAMILIES.get(str(written.get("family")).strip().lower(), Parameters)
+    for key, field in family.model_fields.items():
+        if (key := field.alias or key) in written:
+            raise BadInput(f"{locate(path, [key])}: '{key}' belongs under [parameters].")
+    name = path.resolve().parent.name if path.name == TASK_FILE else path.stem
+    return name, path, validate(TaskFile, written, lambda location: locate(path, location))
+
+
+def _of_class(reference: str) -> tuple[str, None, TaskFile]:
+    name = usercode.without_paths(f"python:{reference}")
+    return name, None, TaskFile(family="python", parameters={"class": reference})

@@ -10,7 +10,7 @@ from llmpsrl.core.files import read_text
 from llmpsrl.core.text import shorten
 from llmpsrl.problems.guessing.text import fold
 
-_WORD = re.compile(r'[^\s,;|"]+')
+_WORD = re.compile(r'[^\s,;|"\ufeff\u200b]+')
 
 
 def read_words(path: Path, length: int | None) -> list[str]:
@@ -23,10 +23,11 @@ def read_words(path: Path, length: int | None) -> list[str]:
 def clean_words(
     numbered: Iterable[tuple[str, int]], length: int | None, source: str, unit: str
 ) -> list[str]:
-    """Sorted, in lower case, each once. With `length`, words of other lengths are left out."""
+    """Sorted, in lower case, each once. `length` keeps only words of so many letters or digits."""
     places: dict[str, int] = {}
     for word, number in numbered:
         places.setdefault(fold(word.strip()), number)
+    places.pop("", None)
     if not places:
         raise BadInput(f"{source} holds no words.")
 
@@ -34,7 +35,7 @@ def clean_words(
         return BadInput(f"{source}, {unit} {places[word]}: '{shorten(word, 30)}' {reason}.")
 
     usual = length or Counter(map(len, places)).most_common(1)[0][0]
-    words = [word for word in places if len(word) == usual]
+    words = [word for word in places if len(word) == usual and (word.isalnum() or not length)]
     if length is None and (odd := [word for word in places if len(word) != usual]):
         raise fault(
             odd[0],

@@ -71,8 +71,8 @@ class Prompts:
         return self._guarded(name, _compile(self.sources[name]).render, values)
 
     def macro(self, name: str, macro: str) -> Callable[..., str]:
-        function = getattr(_compile(self.sources[name]).module, macro)
-        return lambda *args: self._guarded(name, function, *args)
+        template = _compile(self.sources[name])
+        return lambda *args: self._guarded(name, lambda: getattr(template.module, macro)(*args))
 
     def _guarded(self, name: str, render: Callable[..., object], *args: object) -> str:
         try:
@@ -81,7 +81,7 @@ class Prompts:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [f", line {frame.lineno}" for frame in frames if frame.filename == "<template>"]
             place = self.files.get(name, f"{name}.jinja") + "".join(lines[-1:])
-            raise BadInput(f"{place}: {error}.") from error
+            raise BadInput(f"{place}: {str(error).rstrip('.')}.") from error
 
 
 def find_templates(folder: Path) -> dict[str, Path]:
@@ -90,15 +90,20 @@ def find_templates(folder: Path) -> dict[str, Path]:
         raise BadInput(f"There is no folder of prompts at {folder}.")
     known = Prompts.shipped().sources
     found: dict[str, Path] = {}
-    for file in sorted([*folder.glob("*"), *folder.glob("*/*")]):
+    # Other kinds of file come last: beside a template they are backups, and alone a misspelling.
+    files = sorted([*folder.glob("*"), *folder.glob("*/*")])
+    for file in sorted(files, key=lambda file: file.suffix.lower() not in SUFFIXES):
         parts = file.relative_to(folder).parts
-        if file.suffix.lower() not in SUFFIXES or any(part.startswith(".") for part in parts):
+        if file.is_dir() or any(part.startswith(".") for part in parts):
             continue
         method = parts[0] if len(parts) == 2 else DEFAULT_METHOD
         name = f"{method}/{file.name.partition('.')[0]}".lower()
-        if name in found:
+        if file.suffix.lower() not in SUFFIXES:
+            if name in known and name not in found:
+                raise BadInput(f"{file} would be ignored. Make its name end in .jinja.")
+        elif name in found:
             raise BadInput(f"{found[name]} and {file} are the same template. Keep one.")
-        if name in known:
+        elif name in known:
             found[name] = file
         elif file.stem.lower() not in ("readme", "notes"):
             raise BadInput(f"{file} is not a template that llmpsrl uses. {suggest(name, known)}")

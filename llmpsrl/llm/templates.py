@@ -27,35 +27,48 @@ def declared(shipped: str, kind: str) -> list[str]:
 def check_template(source: str, shipped: str, file: str) -> None:
     try:
         tree = JINJA.parse(source)
+        _check_filters(tree, file)
         used = meta.find_undeclared_variables(tree)
     except TemplateSyntaxError as error:
         raise BadInput(f"{file}, line {error.lineno}: {str(error.message).rstrip('.')}.") from None
     needs = declared(shipped, "needs")
     variables = [*needs, *declared(shipped, "offers")]
+    assigned = _names(tree, "store")
     for name in tree.find_all(nodes.Name):
-        if name.name in used and name.name not in variables and name.name not in _assigned(tree):
-            hint = suggest(name.name, variables)
+        if name.name in used and name.name not in variables and name.name not in assigned:
+            hint = suggest(name.name, [*variables, *_names(tree, "param"), *assigned])
             raise BadInput(f"{file}, line {name.lineno}: unknown variable '{name.name}'. {hint}")
     if missing := [name for name in needs if name not in used]:
         raise BadInput(f"{file} leaves out {{{{ {missing[0]} }}}}, which its role needs.")
     if other := tree.find((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
         raise BadInput(f"{file}, line {other.lineno}: a template cannot load another file.")
     _check_fields(tree, declared(shipped, "fields"), file)
-    for macro in _macros(JINJA.parse(shipped)).items() - _macros(tree).items():
-        raise BadInput(f"{file} must define the macro {macro[0]}({', '.join(macro[1])}).")
+    defined = _macros(tree)
+    for macro, arguments in _macros(JINJA.parse(shipped)).items():
+        if macro not in defined or len(defined[macro]) != len(arguments):
+            raise BadInput(f"{file} must define the macro {macro}({', '.join(arguments)}).")
+
+
+def _check_filters(tree: nodes.Template, file: str) -> None:
+    """Jinja finds an unknown filter inside an `if` only when that branch is rendered."""
+    for node in tree.find_all(nodes.Filter):
+        if node.name not in JINJA.filters:
+            hint = suggest(node.name, JINJA.filters)
+            raise BadInput(f"{file}, line {node.lineno}: unknown filter '{node.name}'. {hint}")
 
 
 def _check_fields(tree: nodes.Template, fields: list[str], file: str) -> None:
     methods = {id(call.node) for call in tree.find_all(nodes.Call)}
+    own = {"loop", *(name.name for name in tree.find_all(nodes.NSRef))}
     for node in tree.find_all(nodes.Getattr):
         owner = node.node.name if isinstance(node.node, nodes.Name) else ""
-        if node.attr not in fields and id(node) not in methods and owner != "loop":
+        if node.attr not in fields and id(node) not in methods and owner not in own:
             hint = suggest(node.attr, fields)
             raise BadInput(f"{file}, line {node.lineno}: unknown field '{node.attr}'. {hint}")
 
 
-def _assigned(tree: nodes.Template) -> set[str]:
-    return {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
+def _names(tree: nodes.Template, use: str) -> list[str]:
+    return sorted({name.name for name in tree.find_all(nodes.Name) if name.ctx == use})
 
 
 def _macros(tree: nodes.Template) -> dict[str, tuple[str, ...]]:

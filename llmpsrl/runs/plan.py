@@ -10,7 +10,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field
 
 from llmpsrl.core import usercode
 from llmpsrl.core.options import Options, read_value, validate
-from llmpsrl.envs.task import Episodes, locate, read_toml, shipped_tasks
+from llmpsrl.core.toml import locate, read_toml
+from llmpsrl.envs.task import Episodes, shipped_tasks
 
 MAX_TRIALS = 1_000_000
 DEFAULT_PROMPTS = "default"
@@ -49,12 +50,12 @@ class Plan(Limits):
     @field_validator("agents", "models", "prompts", mode="before")
     @classmethod
     def _several(cls, given: Any) -> list[str]:
-        return [_named(item) for item in (given if isinstance(given, list | tuple) else [given])]
+        return [name_of(item) for item in (given if isinstance(given, list | tuple) else [given])]
 
     @field_validator("world_model", "judge_model", mode="before")
     @classmethod
     def _one(cls, given: Any) -> str | None:
-        return None if given is None else _named(given)
+        return None if given is None else name_of(given)
 
     @property
     def limits(self) -> Limits:
@@ -74,7 +75,8 @@ class Plan(Limits):
         return shlex.join(words)
 
 
-def _named(thing: object) -> str:
+def name_of(thing: object) -> str:
+    """An agent or a model as text, which for a Python object is a reference to it."""
     if isinstance(thing, str | Path | int | float | dict):
         return str(thing)
     return f"python:{usercode.name_object(thing)}"
