@@ -55,6 +55,9 @@ class ReadablePSRL(PSRL[BeliefT]):
     write: Callable[[BeliefT], str]
     read: Callable[[str], BeliefT]
 
+    async def prepare(self) -> None:
+        """Make the belief fit to draw from and to update, where that takes a model."""
+
     def show_belief(self) -> str:
         return self.write(self.belief)
 

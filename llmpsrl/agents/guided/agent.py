@@ -39,11 +39,14 @@ class GuidedPSRL(ReadablePSRL[Belief]):
     """Used once, unless a person has written the belief by then."""
     stock: Revision
 
-    async def begin_episode(self) -> None:
+    async def prepare(self) -> None:
         if self.draft:
             self.belief, self.draft = await self.draft(self.belief), None
         # The sampler would ask for candidates itself, but could not keep them for later episodes.
         self.belief = await self.stock(self.belief)
+
+    async def begin_episode(self) -> None:
+        await self.prepare()
         await super().begin_episode()
 
     def edit_belief(self, text: str) -> None:
