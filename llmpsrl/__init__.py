@@ -7,26 +7,37 @@ from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
 from llmpsrl.core.version import __version__
 
 if TYPE_CHECKING:
+    from llmpsrl.analysis.audit.report import Audit
     from llmpsrl.analysis.report import Report
-    from llmpsrl.api import dry_run, report, resume, run
+    from llmpsrl.api import audit, dry_run, report, resume, run
     from llmpsrl.llm.model import Reply, Request, Usage
+    from llmpsrl.runs.explorer import Explorer
+    from llmpsrl.runs.ledger import Decision, Observation
 
 # Loaded on first use, so that the command line and the TUI start quickly.
 _HOMES = {
-    "llmpsrl.api": ("dry_run", "report", "resume", "run"),
+    "llmpsrl.api": ("audit", "dry_run", "report", "resume", "run"),
+    "llmpsrl.analysis.audit.report": ("Audit",),
     "llmpsrl.analysis.report": ("Report",),
     "llmpsrl.llm.model": ("Reply", "Request", "Usage"),
+    "llmpsrl.runs.explorer": ("Explorer",),
+    "llmpsrl.runs.ledger": ("Decision", "Observation"),
 }
 
 __all__ = [
+    "Audit",
     "BadInput",
+    "Decision",
+    "Explorer",
     "LlmpsrlError",
+    "Observation",
     "Reply",
     "Report",
     "Request",
     "Stopped",
     "Usage",
     "__version__",
+    "audit",
     "dry_run",
     "report",
     "resume",

@@ -1,11 +1,15 @@
 """Wait for a coroutine from ordinary code, also inside a notebook's running event loop."""
 
 import asyncio
-from collections.abc import Coroutine
+import os
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
+
+from llmpsrl.core.errors import BadInput
 
 T = TypeVar("T")
 
@@ -33,12 +37,77 @@ def _in_thread(work: Coroutine[Any, Any, T]) -> T:
     with ThreadPoolExecutor(1) as thread:
         outcome = thread.submit(copy_context().run, asyncio.run, announced())
         try:
-            # In short waits, because a long one cannot be interrupted on Windows.
-            while not outcome.done():
-                wait([outcome], timeout=0.2)
+            return _result(outcome)
         except KeyboardInterrupt:
             task = started.result()
             with suppress(RuntimeError):  # Its loop has just closed.
                 task.get_loop().call_soon_threadsafe(task.cancel)
             raise
-        return outcome.result()
+
+
+def _result(outcome: Future[T]) -> T:
+    # In short waits, because a long one cannot be interrupted on Windows.
+    while not outcome.done():
+        wait([outcome], timeout=0.2)
+    return outcome.result()
+
+
+class LoopThread:
+    """An event loop that outlives each wait, for an owner of connections or of a loaded model.
+
+    Any thread and any other loop may hand it work.
+    """
+
+    def __init__(self, owner: str) -> None:
+        self._owner, self._process = owner, os.getpid()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._gate = threading.Lock()
+        self._closed = False
+        self._tasks: set[asyncio.Task[Any] | None] = set()
+        self._thread.start()
+
+    @property
+    def usable(self) -> bool:
+        """A forked process has no copy of the thread."""
+        return not self._closed and self._process == os.getpid()
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        outcome = self._submit(work)
+        try:
+            return _result(outcome)
+        finally:
+            outcome.cancel()
+
+    async def run(self, work: Coroutine[Any, Any, T]) -> T:
+        return await asyncio.wrap_future(self._submit(work))
+
+    def close(self, last: Callable[[], Awaitable[None]]) -> None:
+        """Take no more work, finish what is under way, and then await `last`."""
+
+        async def finish() -> None:
+            await asyncio.gather(*filter(None, self._tasks), return_exceptions=True)
+            await last()
+
+        with self._gate:
+            self._closed = True
+        try:
+            _result(asyncio.run_coroutine_threadsafe(finish(), self._loop))
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        async def tracked() -> T:
+            self._tasks.add(task := asyncio.current_task())
+            try:
+                return await work
+            finally:
+                self._tasks.discard(task)
+
+        with self._gate:
+            if self.usable:
+                return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
+        work.close()
+        raise BadInput(f"{self._owner} is closed, or belongs to another process. Open it again.")

@@ -17,6 +17,9 @@ from llmpsrl.runs.database import connect, readable, run_file
 from llmpsrl.runs.events import Moment, Scores
 from llmpsrl.runs.experiment import Experiment
 
+EXPLORER = "explorer"
+"""The key under which an `Explorer`'s folder holds its settings, in place of an experiment."""
+
 
 @dataclass(frozen=True)
 class Spending:
@@ -74,6 +77,11 @@ class StoredRun:
         return json.loads(rows[0][0]) if rows else None
 
     def experiment(self) -> Experiment:
+        if self.meta(EXPLORER):
+            raise BadInput(
+                f"{self.folder} holds an Explorer, which has no trials to report, resume or view. "
+                f"Open it in Python with llmpsrl.Explorer({str(self.folder)!r})."
+            )
         try:
             return Experiment.model_validate(self.meta("experiment"))
         except (ValidationError, json.JSONDecodeError):
@@ -111,7 +119,7 @@ class StoredRun:
             "SELECT entry, trial, role, model, NULL, 0, 0, 0, 0, 0, 0, sum(cost), 0, 0, 0, NULL "
             "FROM charges GROUP BY entry, trial, role, model"
         )
-        return [Spending(*r[:6], Usage(*r[6:11]), *r[11:14], bool(r[14]), r[15]) for r in rows]  # type: ignore[call-arg,arg-type]
+        return [Spending(*r[:6], Usage(*r[6:11]), *r[11:14], bool(r[14]), r[15]) for r in rows]  # type: ignore[call-arg]
 
     def spent(self) -> Spend:
         """What counts against the caps."""
