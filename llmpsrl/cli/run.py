@@ -1,5 +1,7 @@
 """`llmpsrl run` and `llmpsrl resume`."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 from llmpsrl.cli.options import (
@@ -78,7 +80,9 @@ def run(
     from llmpsrl.cli.playing import play_and_report
     from llmpsrl.runs.run import Run
 
-    play_and_report(Run.start(plan), json=json)
+    with redirect_stdout(sys.stderr):  # A user's code may print as it is imported.
+        started = Run.start(plan)
+    play_and_report(started, json=json)
 
 
 def resume(
@@ -107,5 +111,8 @@ def resume(
         "concurrency": concurrency,
         "workers": workers,
     }
-    taken_up = Run.resume(run, trials=trials, limits=limits, restart_unfinished=restart_unfinished)
+    with redirect_stdout(sys.stderr):
+        taken_up = Run.resume(
+            run, trials=trials, limits=limits, restart_unfinished=restart_unfinished
+        )
     play_and_report(taken_up, json=json)
