@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from llmpsrl.cli import listing, report, run, view
+from llmpsrl.cli import audit, check, listing, new, report, run, view
 from llmpsrl.cli.options import BAD_INPUT, INTERRUPTED, STOPPED
 from llmpsrl.core.errors import LlmpsrlError, Stopped
 from llmpsrl.core.text import printable
@@ -17,6 +17,9 @@ COMMANDS = {
     "resume": run.resume,
     "report": report.report,
     "view": view.view,
+    "audit": audit.audit,
+    "new": new.new,
+    "check": check.check,
     "list": listing.show_list,
 }
 

@@ -10,6 +10,8 @@ from statistics import fmean, median
 from typing import Any, NamedTuple
 
 from llmpsrl.agents.mock import Mock
+from llmpsrl.core.errors import BadInput, Stopped
+from llmpsrl.core.usercode import MEND
 from llmpsrl.llm.journal import Call
 from llmpsrl.llm.model import Message, Usage, estimate_tokens
 from llmpsrl.llm.spec import parse_model
@@ -102,8 +104,11 @@ async def rehearse(experiment: Experiment, entry: int) -> Rehearsal:
         backends = Backends.of(store, experiment.limits, lambda event: None)
         backends.stand_in = Mock()
         journal = _StageJournal(store, entry, 0, lambda event: None, lambda: None)
-        async with aclosing(backends):
-            scores = await play_trial(shortened, backends, journal)
+        try:
+            async with aclosing(backends):
+                scores = await play_trial(shortened, backends, journal)
+        except Stopped as stop:  # There is no run to resume.
+            raise BadInput(str(stop).removesuffix(MEND).strip()) from stop
         store.flush()
         return Rehearsal(episodes, store.calls(entry, 0), store.story(entry, 0), scores)
 

@@ -1,0 +1,60 @@
+"""Try a task out on the mock, leaving nothing behind."""
+
+from dataclasses import dataclass
+
+from llmpsrl.agents.catalog import AGENTS
+from llmpsrl.llm.model import Message
+from llmpsrl.llm.prompts import Prompts
+from llmpsrl.runs.experiment import Entry, Experiment
+from llmpsrl.runs.forecast import Rehearsal, rehearse
+
+_MORE_SEEDS = 4
+
+
+@dataclass(frozen=True)
+class Tryout:
+    entry: Entry
+    rehearsal: Rehearsal
+    prompts: dict[str, tuple[Message, ...]]
+    """The first of each role."""
+
+
+@dataclass(frozen=True)
+class Checkup:
+    tryouts: list[Tryout]
+    fitting: list[str]
+    """The agents that can play the task."""
+    edited: list[str]
+    """The files of the templates in use that differ from the shipped ones."""
+
+
+async def check_up(experiment: Experiment) -> Checkup:
+    """Entries that differ only in their models are tried once, since the mock stands in."""
+    distinct: dict[object, int] = {}
+    for index, entry in enumerate(experiment.entries):
+        if entry.textual:
+            distinct.setdefault((entry.agent, entry.prompts_hash), index)
+    problem, shipped = experiment.task.world.problem, Prompts.shipped().sources
+    edited = {
+        file
+        for each in experiment.prompt_sets
+        for name, file in each.files.items()
+        if each.sources[name] != shipped[name]
+    }
+    return Checkup(
+        [await _try_out(experiment, index) for index in distinct.values()],
+        [name for name, kind in AGENTS.items() if kind.fits(problem, kind.options())],
+        sorted(edited),
+    )
+
+
+async def _try_out(experiment: Experiment, index: int) -> Tryout:
+    entry, first = experiment.entries[index], await rehearse(experiment, index)
+    prompts = first.first_prompts
+    # A game that is won at once never reaches the updater, whose template would go untried.
+    for more in range(1, 1 + _MORE_SEEDS * experiment.traits.game):
+        if missing := {*entry.roles, *experiment.world} - prompts.keys():
+            other = experiment.model_copy(update={"seed": experiment.seed + more})
+            found = (await rehearse(other, index)).first_prompts
+            prompts |= {role: found[role] for role in found if role in missing}
+    return Tryout(entry, first, prompts)
