@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from llmpsrl.analysis.audit.report import Audit, load_audit
+from llmpsrl.analysis.outcome import load_outcome
 from llmpsrl.analysis.report import Report, load_report
 from llmpsrl.runs.blocking import wait_for
 from llmpsrl.runs.design import design
 from llmpsrl.runs.events import Event, Listener, Notice
 from llmpsrl.runs.forecast import Forecast, forecast, how_to_resume
 from llmpsrl.runs.plan import make_plan
+from llmpsrl.runs.probes.design import start_audit
 from llmpsrl.runs.run import Run
 
 Several = str | Sequence[Any] | Any
@@ -53,7 +56,24 @@ def run(
         "concurrency": concurrency,
         "workers": workers,
     }
-    return _finish(Run.start(make_plan(task, given | more)), on_event)
+    return load_report(_finish(Run.start(make_plan(task, given | more)), on_event))
+
+
+def audit(
+    task: str | Path,
+    agent: str | None = None,
+    model: Any = None,
+    *,
+    probes: int | None = None,
+    on_event: Listener | None = None,
+    **more: Any,
+) -> Audit:
+    """Test each role alone against the exact answer, as `llmpsrl audit` does.
+
+    `more` takes the command's other options, such as `seed`, `set`, `prompts` and `max_cost`.
+    """
+    given = {"agents": agent, "models": model, "probes": probes}
+    return load_audit(_finish(start_audit(task, given | more), on_event))
 
 
 def dry_run(
@@ -71,18 +91,18 @@ def resume(
     restart_unfinished: bool = False,
     on_event: Listener | None = None,
     **limits: Any,
-) -> Report:
+) -> Report | Audit:
     """Go on with a run. `trials` is the new total, and `limits` are such as `max_cost`."""
     taken_up = Run.resume(run, trials=trials, limits=limits, restart_unfinished=restart_unfinished)
-    return _finish(taken_up, on_event)
+    return load_outcome(_finish(taken_up, on_event))
 
 
-def report(*runs: str | Path) -> Report:
-    """Read stored runs, joined."""
-    return load_report(*runs)
+def report(*runs: str | Path) -> Report | Audit:
+    """Read stored runs, joined, or one audit."""
+    return load_outcome(*runs)
 
 
-def _finish(run: Run, on_event: Listener | None) -> Report:
+def _finish(run: Run, on_event: Listener | None) -> Path:
     told: list[str] = []
 
     def listen(event: Event) -> None:
@@ -101,4 +121,4 @@ def _finish(run: Run, on_event: Listener | None) -> Report:
             told.append(" ".join([*reasons, how_to_resume(run.store)]))
     for text in told:
         warnings.warn(text, stacklevel=3)
-    return load_report(run.folder)
+    return run.folder

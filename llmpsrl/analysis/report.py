@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, ConsoleRenderable, RenderResult
 
 from llmpsrl.analysis import export, notes, terminal
 from llmpsrl.analysis.comparisons import compare
@@ -22,9 +22,7 @@ class Report(Findings):
         return terminal.render(self)
 
     def __repr__(self) -> str:
-        text = io.StringIO()
-        Console(file=text, width=80, color_system=None, force_jupyter=False).print(self)
-        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+        return as_text(self)
 
     def _repr_html_(self) -> str:
         from llmpsrl.analysis import page
@@ -56,6 +54,12 @@ class Report(Findings):
             from llmpsrl.analysis import page
 
             draft.write_text(page.whole(self), encoding="utf-8")
+
+
+def as_text(view: ConsoleRenderable) -> str:
+    text = io.StringIO()
+    Console(file=text, width=80, color_system=None, force_jupyter=False).print(view)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 def load_report(*runs: str | Path) -> Report:

@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 
 import typer
 
-from llmpsrl.analysis.report import load_report
+from llmpsrl.analysis.outcome import load_outcome
 from llmpsrl.cli.options import INTERRUPTED, STOPPED
 from llmpsrl.cli.output import console, print_json, tell
 from llmpsrl.cli.progress import ProgressBars
@@ -30,7 +30,7 @@ def play(run: Run) -> tuple[int, list[str]]:
 
 def play_and_report(run: Run, *, json: bool) -> None:
     status, last_words = play(run)
-    report = load_report(run.folder)
+    report = load_outcome(run.folder)
     if json:
         print_json(report.to_json())
     else:

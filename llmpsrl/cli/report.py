@@ -25,6 +25,7 @@ def report(
 ) -> None:
     """Show a run's results, or join several runs. This calls no model."""
     from llmpsrl.analysis.export import check_target
+    from llmpsrl.analysis.outcome import load_outcome
     from llmpsrl.analysis.report import Report, load_report
     from llmpsrl.cli.output import console, print_json, tell
 
@@ -34,8 +35,9 @@ def report(
         (plot, "figure", Report.write_plot),
     ]
     wanted = [(check_target(path, kind), write) for path, kind, write in exports if path]
-    found = load_report(*runs)
+    found = load_report(*runs) if wanted else load_outcome(*runs)
     for path, write in wanted:
+        assert isinstance(found, Report)
         write(found, path)
     if json:
         print_json(found.to_json())

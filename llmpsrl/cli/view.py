@@ -10,7 +10,8 @@ def view(run: RunFolder) -> None:
     from llmpsrl.runs.stored import StoredRun
 
     with StoredRun.open(run) as stored:
-        stored.experiment()
+        if stored.experiment().audit:
+            raise BadInput(f"An audit has no games to replay. Read it with: llmpsrl report {run}")
     if not has_terminal():
         raise BadInput("view needs a terminal. Without one, use: llmpsrl report RUN --html FILE")
     from llmpsrl.tui.launch import open_tui
