@@ -1,0 +1,169 @@
+"""The application: its four sections, its themes, and the runs that it is playing."""
+
+import importlib
+import os
+import sys
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+from textual import events, work
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen, Screen
+
+from llmpsrl.core.text import printable
+from llmpsrl.tui import themes
+from llmpsrl.tui.background import off_loop
+from llmpsrl.tui.page import SECTIONS, Page
+from llmpsrl.tui.welcome import FirstFrame
+
+if TYPE_CHECKING:
+    from llmpsrl.tui.player import Player
+
+_SCREENS = {
+    "play": "play.PlayScreen",
+    "compare": "setup.SetupScreen",
+    "runs": "runs.RunsScreen",
+    "prompts": "prompts.PromptsScreen",
+}
+_SECTION_HELP = {
+    "play": "Watch a single game",
+    "compare": "Set up and watch a comparison",
+    "runs": "List, replay and resume past runs",
+    "prompts": "Edit a role's prompt and try it",
+}
+_SECONDS_TO_ANSWER = 0.08
+
+
+class LlmpsrlApp(App[None]):
+    TITLE = "llmpsrl"
+    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [
+        (0, "-narrow"),
+        (110, "-wide"),
+    ]
+    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "-short"), (36, "-tall")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(
+                f"{number},f{number + 1}",
+                f"section('{name}')",
+                name.title(),
+                show=False,
+                tooltip=_SECTION_HELP[name],
+            )
+            for number, name in enumerate(SECTIONS, 1)
+        ),
+        Binding("question_mark,f1", "help", "Help", tooltip="Show the keys"),
+        Binding("ctrl+t", "swap_theme", "Theme", show=False, tooltip="Swap light and dark"),
+        Binding("q,ctrl+c", "quit", "Quit", tooltip="Stop all runs, resumably, and leave"),
+        Binding("ctrl+q", "quit", show=False, priority=True),
+    ]
+
+    def __init__(self, view: Path | None = None, *, pace: float = 1.0) -> None:
+        """`pace` scales every pause and animation of a game. At 0 there are none."""
+        super().__init__()
+        self.pace = pace
+        self.players: list[Player] = []
+        self.pages: dict[str, Page] = {}
+        """The first screen of each section that has been opened."""
+        self._view = view
+        self._first_frame = FirstFrame()
+        for theme in (themes.DARK, themes.LIGHT):
+            self.register_theme(theme)
+        self.theme = themes.terminal_theme().name
+
+    def get_default_screen(self) -> Screen[None]:
+        return Screen() if self._view else self._first_frame
+
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {"faint": "#808080", **themes.DARK.variables}
+
+    def on_mount(self) -> None:
+        # Starting a worker process needs a real descriptor, which Textual's stand-in for the
+        # stream lacks. Textual puts the terminal's own stream back when it ends.
+        self._quiet = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+        self.call_after_refresh(self._load)
+
+    def on_unmount(self) -> None:
+        self._quiet.close()
+
+    @work
+    async def _load(self) -> None:
+        if self._view:
+            await self.open_section("runs", view=self._view)
+            return
+        page = await self.open_section("play")
+        page.take_early_keys(self._first_frame.early_keys)
+
+    async def open_section(self, name: str, **arguments: Any) -> Page:
+        """Show a section as it was left. Its code is imported, off the loop, on first use."""
+        module, screen = _SCREENS[name].split(".")
+        code = await off_loop(importlib.import_module, f"llmpsrl.tui.screens.{module}")
+        if name not in self.pages:
+            self.pages[name] = cast(Page, getattr(code, screen)(**arguments))
+            self.add_mode(name, lambda: self.pages[name])
+        await self.switch_mode(name)
+        return self.pages[name]
+
+    def action_section(self, name: str) -> None:
+        if self.pages:
+            self.run_worker(self.open_section(name), group="section", exclusive=True)
+
+    @work(exclusive=True, group="section")
+    async def replay(self, folder: Path, *, playing: bool = False) -> None:
+        """Open the first trial of a run over the current screen."""
+        code = await off_loop(importlib.import_module, "llmpsrl.tui.screens.replay")
+        self.push_screen(code.ReplayScreen(folder, playing=playing))
+
+    def player_of(self, folder: Path) -> "Player | None":
+        """The latest player of a run, if this app has played it."""
+        ours = (
+            p for p in reversed(self.players) if p.folder and p.folder.resolve() == folder.resolve()
+        )
+        return next(ours, None)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(
+            event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
+        ):
+            for player in self.players:
+                player.give_way(_SECONDS_TO_ANSWER)
+        await super().on_event(event)
+
+    def notify(self, message: str, **options: Any) -> None:  # type: ignore[override]
+        super().notify(printable(message), **{**options, "markup": False})
+
+    def action_swap_theme(self) -> None:
+        self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
+
+    def action_help(self) -> None:
+        from llmpsrl.tui.help import help_dialog
+
+        if isinstance(self.screen, Page):
+            self.push_screen(help_dialog(self.screen))
+
+    async def action_quit(self) -> None:
+        from llmpsrl.tui.dialogs import Confirm
+
+        unsaved = [what for page in self.pages.values() for what in page.unsaved()]
+        if not unsaved:
+            self.exit()
+        elif not isinstance(self.screen, Confirm):
+            question = f"Your changes to {', '.join(unsaved)} are not saved. Quit and lose them?"
+            self.push_screen(Confirm("Quit", question), lambda sure: self.exit() if sure else None)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """The palette offers whatever has a key, so the two cannot drift apart."""
+        if isinstance(screen, ModalScreen) or not isinstance(screen, Page):
+            return
+        for owner in (screen, self):
+            for binding in documented(owner):
+                if owner.check_action(binding.action, ()):
+                    run = partial(owner.run_action, binding.action)
+                    yield SystemCommand(binding.description, binding.tooltip, run)
+
+
+def documented(owner: App[Any] | Screen[Any]) -> list[Binding]:
+    return [each for each in owner.BINDINGS if isinstance(each, Binding) and each.tooltip]

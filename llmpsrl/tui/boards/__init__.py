@@ -1,0 +1,1 @@
+"""Draw the state of a trial, one module for each kind of board."""

@@ -1,0 +1,70 @@
+"""The board of a tabular task: its chain or grid, with the path of the latest episode."""
+
+from itertools import takewhile
+
+from textual.content import Content
+
+from llmpsrl.core.text import shorten
+from llmpsrl.runs.events import Stepped
+from llmpsrl.tui.story import Story
+from llmpsrl.tui.text import MUTED, counted, plain
+
+_HERE = "bold $block-cursor-foreground on $primary"
+_PASSED = "$foreground on $primary 25%"
+_VISITED = "$foreground on $key-cap"
+_UNSEEN = f"{MUTED} on $tile-empty"
+_LEGEND = "● here  ○ this episode  × ends it"
+
+
+def draw_grid(story: Story, width: int, height: int) -> list[Content]:
+    """A grid that is too large is shown around the agent."""
+    state_at = {(row, column): state for state, (row, column) in enumerate(story.scene["layout"])}
+    rows, columns = (max(axis) + 1 for axis in zip(*state_at, strict=True))
+    path = _path(story)
+    here = story.scene["layout"][path[-1]] if path else (0, 0)
+    cell_width = max(1, min(14, (width + 1) // columns - 1))
+    pitch = max(1, min(4, (height - 1) // rows))
+    lines = []
+    for row in _around(here[0], rows, max(1, (height - 1) // pitch)):
+        cells = [
+            _cell(story, state_at.get((row, column)), path, cell_width, max(1, pitch - 1))
+            for column in _around(here[1], columns, (width + 1) // (cell_width + 1))
+        ]
+        lines += [Content(" ").join(parts) for parts in zip(*cells, strict=True)]
+        lines += [Content()] * (pitch > 1)
+    return [line.center(width) for line in [*lines, Content.styled(_LEGEND, MUTED)]]
+
+
+def _path(story: Story) -> list[int]:
+    last = story.last_step
+    if last is None:
+        return []
+    steps = takewhile(lambda step: step.episode >= last.episode, reversed(story.steps))
+    moves = [step.sketch for step in steps if isinstance(step, Stepped)][::-1]
+    return [moves[0]["from"], *(move["to"] for move in moves)]
+
+
+def _around(centre: int, count: int, room: int) -> range:
+    first = max(0, min(centre - room // 2, count - room))
+    return range(first, min(count, first + room))
+
+
+def _cell(
+    story: Story, state: int | None, path: list[int], width: int, height: int
+) -> list[Content]:
+    if state is None:
+        return [Content(" " * width)] * height
+    visits = story.visits[state]
+    if path and state == path[-1]:
+        sign, style = "●", _HERE
+    elif state in path:
+        sign, style = "○", _PASSED
+    else:
+        sign, style = (
+            "×" if story.scene["terminal"][state] else "·",
+            _VISITED if visits else _UNSEEN,
+        )
+    name = shorten(story.scene["states"][state], max(2, width)) if width > 2 else ""
+    count = counted(visits, "visit") if width > 10 else str(visits)
+    texts = {1: [sign], 2: [name, sign], 3: [name, sign, count if width > 2 else ""]}[height]
+    return [plain(text).center(width).stylize(style) for text in texts]

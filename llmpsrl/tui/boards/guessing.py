@@ -1,0 +1,74 @@
+"""The board of a guess-the-secret game."""
+
+import re
+from itertools import groupby
+
+from textual.content import Content
+
+from llmpsrl.core.text import printable
+from llmpsrl.bayes.constraints import ABSENT, ELSEWHERE, IN_PLACE
+from llmpsrl.runs.events import Abandoned, Stepped
+from llmpsrl.tui.boards.tiles import Look, Row, Tile, draw_game, legend
+from llmpsrl.tui.story import Story
+from llmpsrl.tui.text import BAD, CAUTION, GOOD, MUTED
+
+_LOOKS: dict[int, Look] = {ABSENT: "absent", ELSEWHERE: "near", IN_PLACE: "right"}
+_MOST_ROWS = 60
+
+
+def draw_guessing(story: Story, width: int, height: int, face_down: int = 0) -> list[Content]:
+    """The last `face_down` tiles have yet to show their colours."""
+    length, episodes = story.scene["length"], story.experiment.episodes
+    recent = story.steps[-_MOST_ROWS * length :]
+    played = {at: list(steps) for at, steps in groupby(recent, lambda step: step.episode)}
+    first = max(0, story.episode + 1 - _MOST_ROWS)
+    rows = [
+        _row(story, episode, played.get(episode, []), face_down)
+        for episode in range(first, min(episodes, first + _MOST_ROWS))
+    ]
+    lines = draw_game(rows, printable(story.scene["alphabet"]), _keys(rows), width, height)
+    if height - len(lines) > 0 and width > legend().cell_length:
+        lines.append(legend().center(width))
+    return lines
+
+
+def _row(story: Story, episode: int, steps: list[Stepped | Abandoned], face_down: int) -> Row:
+    length, counts_only = story.scene["length"], story.scene["counts_only"]
+    sketches = [step.sketch for step in steps if isinstance(step, Stepped)]
+    symbols = "".join(sketch["symbols"] for sketch in sketches)
+    marks = [mark for sketch in sketches for mark in sketch["marks"]]
+    turning = face_down if steps and steps[-1] is story.steps[-1] else 0
+    face_up = 0 if counts_only and marks.count(IN_PLACE) < length else len(marks) - turning
+    tiles = [
+        Tile(printable(symbol), _LOOKS[mark] if at < face_up else "entered")
+        for at, (symbol, mark) in enumerate(zip(symbols, marks, strict=True))
+    ]
+    lost = bool(steps) and isinstance(steps[-1], Abandoned)
+    sampled = _sampled_word(story) if episode == story.hypothesis_episode and not lost else ""
+    tiles += [Tile(symbol, "sampled") for symbol in sampled[len(tiles) :]]
+    tiles += [Tile()] * (length - len(tiles))
+    notes = []
+    if lost:
+        notes = [("✗ lost", BAD)]
+    elif marks.count(IN_PLACE) == length and not turning:
+        notes = [("found", f"bold {GOOD}")]
+    elif sketches and not turning:
+        left = (f"{sketches[-1]['possible']:,}", MUTED)
+        counts = (f"{marks.count(IN_PLACE)}✓ {marks.count(ELSEWHERE)}~", "bold")
+        notes = [counts, left] if counts_only else [left]
+        if any(sketch["contradicts"] for sketch in sketches):
+            notes[0] = (f"!{notes[0][0]}", f"bold {CAUTION}")
+    return Row(tiles, notes)
+
+
+def _sampled_word(story: Story) -> str:
+    """The hypothesis as tiles, if its wording quotes one word that fits the board."""
+    symbols, length = re.escape(story.scene["alphabet"]), story.scene["length"]
+    quoted = re.search(f'"([{symbols}]{{{length}}})"', story.hypothesis)
+    return printable(quoted[1]) if quoted else ""
+
+
+def _keys(rows: list[Row]) -> dict[str, Look]:
+    """The best that is known of each symbol."""
+    tiles = {tile for row in rows for tile in row.tiles}
+    return {tile.symbol: look for look in _LOOKS.values() for tile in tiles if tile.look == look}

@@ -1,0 +1,103 @@
+"""Questions that come before a run downloads or spends anything more."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from textual import on
+from textual.app import App, ComposeResult
+from textual.containers import Grid
+from textual.widgets import Checkbox, Input, Label, Static
+
+from llmpsrl.core.options import read_value
+from llmpsrl.llm.local import download_size
+from llmpsrl.llm.spec import parse_model
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.forecast import cost_to_finish, show_dollars
+from llmpsrl.runs.run import Run, check_models
+from llmpsrl.runs.stored import StoredRun
+from llmpsrl.tui.background import off_loop
+from llmpsrl.tui.dialogs import Confirm, Dialog
+from llmpsrl.tui.text import counted, plain
+
+
+async def may_download(app: App[Any], experiment: Experiment) -> bool:
+    """Name the size of each model that is not here yet, and ask. Call this from a worker."""
+    await off_loop(check_models, experiment)
+    models = [model for entry in experiment.entries for model in entry.roles.values()]
+    specs = map(parse_model, (*models, *experiment.world.values()))
+    for model_id in sorted({spec.id for spec in specs if spec.provider == "hf"}):
+        size = await off_loop(download_size, model_id)
+        if size == 0:
+            continue
+        how_large = "of a size that the hub did not state" if size is None else _bytes(size)
+        question = f"{model_id} is not on this machine. Download it ({how_large})?"
+        if not await app.push_screen_wait(Confirm("Download a model", question)):
+            return False
+    return True
+
+
+def _bytes(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{max(1, size / 1e6):.0f} MB"
+
+
+async def ask_to_resume(app: App[Any], folder: Path, *, game: bool) -> Callable[[], Run] | None:
+    """How to open the run again, or None if the person declines. Call this from a worker."""
+    experiment, outlook = await off_loop(_outlook, folder)
+    options = await app.push_screen_wait(_Resume(experiment, outlook, game=game))
+    if options is None or not await may_download(app, experiment):
+        return None
+    return partial(Run.resume, folder, **options)
+
+
+def _outlook(folder: Path) -> tuple[Experiment, str]:
+    with StoredRun.open(folder) as run:
+        left, spent = cost_to_finish(run), show_dollars(run.spent().dollars)
+        outlook = f"{spent} is spent. Left to play: {counted(left.trials, 'trial')}"
+        if left.calls:
+            cost = "an unknown cost" if left.dollars is None else show_dollars(left.dollars)
+            outlook += f", up to about {counted(left.calls, 'call')} for {cost}"
+        return run.experiment(), f"{outlook}.\n"
+
+
+class _Resume(Dialog[dict[str, Any]]):
+    DEFAULT_CSS = """
+    _Resume Grid { grid-size: 2; grid-columns: 38 1fr; grid-rows: 1; height: auto; }
+    _Resume Grid > Input { margin: 0; }
+    _Resume Checkbox { margin-top: 1; }
+    """
+    ACCEPT = "Resume"
+
+    def __init__(self, experiment: Experiment, outlook: str, *, game: bool) -> None:
+        super().__init__("Resume")
+        limits, self._outlook, self._game = experiment.limits, outlook, game
+        self._fields: dict[str, tuple[str, object]] = {
+            "max_cost": ("Cap on the whole run, in US dollars", f"{limits.max_cost:g}"),
+            "token_cap": ("Cap on tokens of unknown price", limits.token_cap),
+            "max_tokens": ("Larger limit on a reply's tokens", limits.max_tokens or ""),
+        }
+        if not game:
+            self._fields["trials"] = ("Trials in all", experiment.trials)
+
+    def body(self) -> ComposeResult:
+        yield Static(plain(self._outlook))
+        with Grid():
+            for name, (label, value) in self._fields.items():
+                yield Label(label)
+                kind = "number" if name == "max_cost" else "integer"
+                yield Input(str(value), id=name, type=kind, compact=True)  # type: ignore[arg-type]
+        if not self._game:
+            yield Checkbox("Play unfinished trials anew, paying for them again", compact=True)
+
+    @on(Input.Submitted)
+    def action_accept(self) -> None:
+        typed = {field.id: field.value for field in self.query(Input) if field.value.strip("+-")}
+        trials = typed.pop("trials", None)
+        self.dismiss(
+            {
+                "trials": trials and int(trials),
+                "limits": {name: read_value(value) for name, value in typed.items()},
+                "restart_unfinished": any(box.value for box in self.query(Checkbox)),
+            }
+        )

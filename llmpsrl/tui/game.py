@@ -1,0 +1,116 @@
+"""A single game in progress: one trial that a person can follow, pause, step through and edit."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.runs.events import Answered, Asking, Event, Finished, Moment, Rejected
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.narrator import Turn
+from llmpsrl.runs.run import Run
+from llmpsrl.tui.player import Player
+from llmpsrl.tui.story import Story, reference_entry
+
+_ROLES_OF_PHASE = {
+    "begin": ("sampler",),
+    "act": ("planner", "actor"),
+    "learn": ("updater", "reflector"),
+}
+_GLANCE = 0.02
+"""Seconds between looks at the controls while a turn is held."""
+
+
+def seconds_a_turn(experiment: Experiment) -> float:
+    """Slow enough to read where there are few turns, and brisk where there are hundreds."""
+    turns = experiment.episodes * (experiment.traits.horizon + 2)
+    return min(1.1, max(0.15, 25 / turns))
+
+
+class Game:
+    def __init__(
+        self, opening: Callable[[], Run], pace: float, *, paused: bool, earlier: "Game | None"
+    ) -> None:
+        """`earlier` is the same game before it stopped, whose turns are not waited for again."""
+        self.pace, self.paused = pace, paused
+        self.held: Turn | None = None
+        self.role: str | None = None
+        """The role that is at work, or is next."""
+        self.since = time.monotonic()
+        self.episode = 0
+        self.rejection = ""
+        self.typed_secret: str | None = earlier.typed_secret if earlier else None
+        self.story: Story | None = None
+        self._reference: list[float] | None = earlier._reference if earlier else None
+        self._seen_turns = earlier._turns if earlier else 0
+        self._turns = self._steps_asked = self._steps_taken = 0
+        self._beat = self._released = 0.0
+        self._events: deque[Event | Turn] = deque()
+        self.player = Player(opening, self._events.append, self._gate)
+
+    async def opened(self) -> Story:
+        experiment = await self.player.opened()
+        self._beat = seconds_a_turn(experiment)
+        self.story = Story(experiment, experiment.entries[0], self._reference)
+        return self.story
+
+    def step(self) -> None:
+        """Pause, or if already paused let one role take its turn."""
+        if self.paused:
+            self._steps_asked = self._steps_taken + 1
+        self.paused = True
+
+    def edit_belief(self, text: str) -> None:
+        """Raises `BadInput` for text that the agent cannot take."""
+
+        def edit() -> None:
+            if not (self.held and self.held.edit_belief):
+                raise BadInput("The game has moved on. Pause it, then edit the belief.")
+            self.held.edit_belief(text)
+
+        self.player.call(edit)
+
+    def catch_up(self) -> bool:
+        """Take in all that has happened since the last call, and say whether anything had."""
+        story, count = self.story, len(self._events)
+        if story is None:
+            return False
+        for _ in range(count):
+            match event := self._events.popleft():
+                case Turn(phase=phase):
+                    self.episode = event.episode
+                    roles = (role for role in _ROLES_OF_PHASE[phase] if role in story.entry.steps)
+                    self.role, self.since, self.rejection = next(roles, None), time.monotonic(), ""
+                case Asking(place):
+                    self.role, self.since = place.role, time.monotonic()
+                case Answered(call):
+                    story.hear(call)
+                case Rejected(_, fault):
+                    self.rejection = fault
+                case Finished(entry, scores) if entry == reference_entry(story.experiment):
+                    story.reference = self._reference = scores.regret[0].tolist()
+                case Moment():
+                    story.hear(event)
+        return count > 0
+
+    async def _gate(self, turn: Turn) -> None:
+        """Runs on the run's loop. A model's own slowness counts towards the pace."""
+        self._events.append(turn)
+        self._turns += 1
+        if self._turns < self._seen_turns:
+            return
+        self.held = turn
+        try:
+            while not self._may_go():
+                await asyncio.sleep(_GLANCE)
+        finally:
+            self.held, self._released = None, time.monotonic()
+
+    def _may_go(self) -> bool:
+        if self._steps_taken < self._steps_asked:
+            self._steps_taken += 1
+            return True
+        if self.story is None or self.paused:
+            return False
+        return time.monotonic() >= self._released + self._beat * self.pace

@@ -1,0 +1,91 @@
+"""What the next single game is: its task, agent, model and prompts."""
+
+import random
+from dataclasses import dataclass
+from typing import Any
+
+from textual.content import Content
+
+from llmpsrl.agents.spec import parse_agent, read_model
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.files import SHIPPED_TASKS
+from llmpsrl.core.text import shorten
+from llmpsrl.envs.task import load_task
+from llmpsrl.runs.database import FILE_NAME
+from llmpsrl.runs.design import design
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.plan import DEFAULT_PROMPTS, Limits, Plan, make_plan
+from llmpsrl.tui.text import CAUTION, KEY, MUTED, lines, plain
+
+DEMO = SHIPPED_TASKS / "demo"
+
+
+def has_demo() -> bool:
+    return (DEMO / FILE_NAME).is_file()
+
+
+def fresh_seed() -> int:
+    return random.SystemRandom().randrange(1, 1_000_000)
+
+
+@dataclass(frozen=True)
+class GameChoice:
+    model: str
+    task: str = "wordle"
+    agent: str = "llm-psrl"
+    prompts: str = DEFAULT_PROMPTS
+
+    def plan(self, seed: int, secret: str | None = None) -> Plan:
+        """One trial of the agent, beside the task's reference. This reads the task's files."""
+        agent, world = parse_agent(self.agent), load_task(self.task, {})[0].world
+        if not agent.kind.textual:
+            raise BadInput(f"{agent.name} takes no turns to watch. Use it in a comparison.")
+        roles = agent.roles(world.problem)
+        prompted = [name for name, role in roles.items() if role.templates]
+        uses_model = world.templates or any(f"{name}.model" not in agent.given for name in prompted)
+        given: dict[str, Any] = {
+            "agents": [self.agent, *filter(None, [world.traits.reference])],
+            "models": [self.model] if uses_model else None,
+            "prompts": None if self.prompts == DEFAULT_PROMPTS else self.prompts,
+            "set": None if secret is None else {"secret": secret},
+        }
+        return make_plan(self.task, {**given, "trials": 1, "seed": seed})
+
+    def check(self, secret: str | None = None) -> Experiment:
+        """Raises `BadInput` if such a game cannot be played."""
+        return design(self.plan(0, secret))
+
+    @property
+    def is_mock(self) -> bool:
+        return read_model(self.model).provider == "mock"
+
+    def introduce(self) -> Content:
+        """What a key press will start, and whether it costs anything."""
+        rows = [("t", "task", self.task), ("a", "agent", self.agent), ("m", "model", self.model)]
+        if self.prompts != DEFAULT_PROMPTS:
+            rows.append(("o", "prompts", self.prompts))
+        settings = [
+            Content.assemble((f"{key} ", KEY), (f"{name:<7}", MUTED), plain(shorten(value, 200)))
+            for key, name, value in rows
+        ]
+        demo = Content.assemble(("\nd ", KEY), "watch a recording of a real model")
+        return lines(*settings, Content(), self._terms(), demo if has_demo() else None)
+
+    def _terms(self) -> Content:
+        if self.is_mock:
+            return Content.assemble(
+                ("The mock is not a language model:", f"bold {CAUTION}"),
+                " it computes exact answers, for free. For a real one, set OPENAI_API_KEY or "
+                "ANTHROPIC_API_KEY and start again, or press ",
+                ("m", KEY),
+                " to pick one that runs on this machine.",
+            )
+        if read_model(self.model).self_hosted:
+            return Content("This model is self-hosted. Nothing is called until you start a game.")
+        return Content.assemble(
+            ("This model costs money.", f"bold {CAUTION}"),
+            f" Nothing is spent until you start a game, and a game stops at ${Limits().max_cost:g}."
+            " For the free mock, press ",
+            ("m", KEY),
+            ".",
+        )

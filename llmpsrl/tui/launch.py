@@ -1,0 +1,43 @@
+"""Open the interface, and afterwards say how to go on with whatever quitting stopped."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from llmpsrl.core.errors import LlmpsrlError
+from llmpsrl.core.text import printable
+from llmpsrl.tui.app import LlmpsrlApp
+
+_SECONDS_TO_STOP = 3.0
+
+
+def open_tui(view: Path | None = None) -> None:
+    """`view` is a run to replay."""
+    app = LlmpsrlApp(view)
+    try:
+        app.run()
+    finally:
+        for line in stop_runs(app):
+            print(printable(line))
+    if app.return_code:
+        sys.exit(app.return_code)
+
+
+def stop_runs(app: LlmpsrlApp) -> list[str]:
+    """Stop every run that is still playing, and give a line on each that was left unfinished."""
+    cut_short = [player for player in app.players if not player.over.is_set()]
+    if not cut_short:
+        return []
+    from llmpsrl.runs.forecast import how_to_resume
+    from llmpsrl.runs.stored import StoredRun
+
+    for player in cut_short:
+        player.stop()
+    lines = []
+    for player in cut_short:
+        # A run that is slow to close is no worse off than a killed one, which also resumes.
+        closed = player.over.wait(_SECONDS_TO_STOP)
+        if player.folder and (player.interrupted or player.reasons or not closed):
+            with suppress(LlmpsrlError), StoredRun.open(player.folder) as run:
+                lines.append(f"Stopped. {how_to_resume(run)}")
+    return lines

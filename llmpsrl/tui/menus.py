@@ -1,0 +1,62 @@
+"""What a person can choose from: tasks, agents and models, each with a line on it."""
+
+from llmpsrl.agents.catalog import AGENTS
+from llmpsrl.agents.mock import MOCK_NOTICE
+from llmpsrl.agents.spec import parse_agent, read_model
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.toml import read_toml
+from llmpsrl.envs.task import shipped_tasks
+from llmpsrl.llm.providers import offers
+from llmpsrl.runs.backends import check_model
+from llmpsrl.tui.dialogs import Choice
+
+LOCAL_MODEL = "hf:HuggingFaceTB/SmolLM3-3B"
+OTHER_MODEL = "or type one: ollama:qwen3:8b, openai:ID,effort=low"
+OTHER_AGENT = "or type one: icrl,keep=0.2, python:FILE:NAME"
+OTHER_TASK = "or type the path of a task file"
+EXACT_AGENT = "llm-psrl,sampler=exact,planner=exact"
+_MIXES = (
+    Choice("llm-psrl,updater=exact", "Code keeps the belief; a model samples and plans"),
+    Choice("llm-psrl,sampler=exact", "Code keeps the belief and samples; a model plans"),
+)
+
+
+def task_choices() -> list[Choice]:
+    return [Choice(name, read_toml(file)["summary"]) for name, file in shipped_tasks().items()]
+
+
+def agent_choices() -> list[Choice]:
+    return [*(Choice(name, kind.summary) for name, kind in AGENTS.items()), *_MIXES]
+
+
+def watchable_agent_choices() -> list[Choice]:
+    """Those that take turns in words. The others play whole blocks of trials at once."""
+    textual = [choice for choice in agent_choices() if parse_agent(choice.value).kind.textual]
+    return [*textual, Choice(EXACT_AGENT, "Exact PSRL, with no model at all", "exact roles")]
+
+
+def model_choices() -> list[Choice]:
+    hosted = sorted(offers(), key=lambda offer: not offer.ready)
+    local = "✓ ready, runs here" if is_ready(LOCAL_MODEL) else "✗ needs the extra 'local'"
+    return [
+        Choice("mock", f"✓ {MOCK_NOTICE}"),
+        *(Choice(o.model, "✓ ready" if o.ready else f"✗ set {o.key_variable}") for o in hosted),
+        Choice(LOCAL_MODEL, local),
+    ]
+
+
+def first_model() -> str:
+    """The inexpensive model of the first provider whose key is set, or else the mock."""
+    return next((offer.model for offer in offers() if offer.ready), "mock")
+
+
+def require_ready(model: str) -> None:
+    check_model(read_model(model).text)
+
+
+def is_ready(model: str) -> bool:
+    try:
+        require_ready(model)
+    except BadInput:
+        return False
+    return True

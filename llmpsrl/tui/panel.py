@@ -1,0 +1,53 @@
+"""A titled box of text that scrolls."""
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+
+class Panel(VerticalScroll):
+    DEFAULT_CSS = """
+    Panel {
+        border-top: solid $faint;
+        border-title-color: $foreground;
+        scrollbar-size-vertical: 1;
+        &:focus { background: $surface; }
+        &.-working { border-top: heavy $primary; }
+    }
+    Screen.-tall.-wide Panel {
+        border: round $faint;
+        padding: 0 1;
+        &.-working { border: heavy $primary; }
+    }
+    """
+    SCOPED_CSS = False
+
+    def __init__(self, title: str = "", id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._body = Static()
+        self._text = Content()
+        self._title = Content()
+        self.retitle(Content.styled(title, "bold"))
+
+    def compose(self) -> ComposeResult:
+        yield self._body
+
+    def retitle(self, title: Content) -> None:
+        if not title.is_same(self._title):
+            self.border_title = self._title = title
+
+    def show(self, text: Content) -> bool:
+        """Whether that changed anything."""
+        if text.is_same(self._text):
+            return False
+        self._text = text
+        self._body.update(text)
+        return True
+
+    def scroll_to_line(self, number: int) -> None:
+        """Bring a line of the text into view, however the lines above it wrap."""
+        width = max(1, self.scrollable_content_region.width)
+        above = sum(len(line.wrap(width)) for line in self._text.split("\n")[:number])
+        in_view = above < self.scrollable_content_region.height - 1
+        self.scroll_to(y=0 if in_view else above - 1, animate=False)

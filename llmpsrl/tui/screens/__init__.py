@@ -1,0 +1,1 @@
+"""The screens. Each loads on first use, off the event loop."""

@@ -1,0 +1,274 @@
+"""Watch a single game."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+
+from llmpsrl.core.errors import LlmpsrlError
+from llmpsrl.runs.design import design
+from llmpsrl.runs.plan import DEFAULT_PROMPTS
+from llmpsrl.runs.run import Run
+from llmpsrl.tui import game_status, menus
+from llmpsrl.tui.background import off_loop
+from llmpsrl.tui.consent import ask_to_resume, may_download
+from llmpsrl.tui.dialogs import Choice, Choose, EditText
+from llmpsrl.tui.game import Game
+from llmpsrl.tui.game_choice import DEMO, GameChoice, fresh_seed, has_demo
+from llmpsrl.tui.page import Page
+from llmpsrl.tui.scoreboard import model_badge
+from llmpsrl.tui.text import MUTED
+from llmpsrl.tui.trial_view import TrialView
+from llmpsrl.tui.welcome import Welcome
+
+_FRAMES_A_SECOND = 12
+_IN_STATES = {
+    "start": {"idle"},
+    "pause": {"playing"},
+    "go_on": {"paused"},
+    "step": {"idle", "playing", "paused"},
+    "edit": {"paused"},
+    "new_game": {"playing", "paused", "stopped", "over"},
+    "resume": {"stopped"},
+    "replay": {"stopped", "over"},
+}
+
+
+class PlayScreen(Page):
+    ABOUT = """
+    Each episode, the [b]sampler[/] draws one hypothesis from the belief, the [b]planner[/] acts as
+    if it were true, and the [b]updater[/] rewrites the belief. In the belief, + marks what the last
+    update added and − what it dropped. [b]Regret[/] is what was lost against the best play: in a
+    guessing game, 1 for each wrong guess. Exact PSRL plays the same hidden instance. ¶ On the board
+    ✓ is the right place, ~ is elsewhere and ? is the hypothesis. Beside a row is how many secrets
+    are still possible, after ! if the guess contradicted earlier clues.
+    """
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space,enter", "start", "Play", tooltip="Start a game"),
+        Binding("space", "pause", "Pause", tooltip="Pause before the next turn"),
+        Binding("space", "go_on", "Go on", tooltip="Go on after a pause"),
+        Binding("right,full_stop", "step", "Step", tooltip="Let one role take its turn"),
+        Binding("e", "edit", "Edit", tooltip="While paused, edit the belief"),
+        Binding(
+            "r", "resume", "Resume", tooltip="Go on with a game that an error or a cap stopped"
+        ),
+        Binding("n", "new_game", "New", tooltip="Start a new game with a fresh seed"),
+        Binding("v", "replay", "Replay", tooltip="Read this game's prompts and replies"),
+        Binding("s", "secret", "Secret", tooltip="Type the secret of a new game"),
+        Binding("m", "choose_model", "Model", tooltip="Choose the model"),
+        Binding("t", "choose_task", "Task", tooltip="Choose the task"),
+        Binding("a", "choose_agent", "Agent", tooltip="Choose the agent"),
+        Binding("o", "choose_prompts", "Own prompts", False, tooltip="Use a folder of prompts"),
+        Binding("plus,equals_sign", "pace(0.5)", "Faster", False, tooltip="Play faster"),
+        Binding("minus", "pace(2)", "Slower", False, tooltip="Play slower"),
+        Binding("d", "demo", "Demo", False, tooltip="Watch the recording of a real model"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.choice = GameChoice(menus.first_model())
+        self.game: Game | None = None
+        self.state = "idle"
+        self._last_deal: tuple[str, int, str | None] | None = None
+        self._busy = False
+
+    def body(self) -> ComposeResult:
+        yield Welcome(self.choice.introduce())
+        yield TrialView(animated=self.shell.pace > 0)
+
+    def on_mount(self) -> None:
+        self._clock = self.set_interval(1 / _FRAMES_A_SECOND, self._tick, pause=True)
+        self._welcome()
+
+    def take_early_keys(self, keys: list[str]) -> None:
+        """A key that came before the model was named must not spend money."""
+        if self.choice.is_mock:
+            super().take_early_keys(keys)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "demo":
+            return has_demo()
+        if action == "edit" and not (self.game and self.game.story and self.game.story.belief):
+            return False
+        return self.state in _IN_STATES.get(action, {self.state})
+
+    def _welcome(self) -> None:
+        self._leave_game()
+        self.query_one(Welcome).offer(self.choice.introduce())
+        self.show_badge(model_badge(self.choice.model, mock=self.choice.is_mock))
+        self.say(Content())
+        self._enter("idle")
+
+    def _leave_game(self) -> None:
+        if self.game:
+            self.game.player.stop()
+        self.game = None
+
+    def _enter(self, state: str) -> None:
+        self.state = state
+        self.query_one(Welcome).display = state == "idle"
+        self.query_one(TrialView).display = state != "idle"
+        self.refresh_bindings()
+
+    def _tick(self) -> None:
+        game, view = self.game, self.query_one(TrialView)
+        if game is None or game.story is None:
+            return
+        over = game.player.over.is_set()
+        if game.catch_up():
+            view.show(game.story)
+        state = "paused" if game.paused else "playing"
+        if game.story.ended or over:
+            state = "over" if game.story.ended else "stopped"
+        if state != self.state:
+            self._enter(state)
+        view.show_work(
+            game.role if state in ("playing", "paused") else None, game_status.activity(game)
+        )
+        if not self._busy:
+            self.say(game_status.status(game))
+        if over:
+            self._clock.pause()
+
+    def action_start(self) -> None:
+        self.deal(fresh_seed())
+
+    action_new_game = action_start
+
+    def deal_again(self, choice: GameChoice) -> None:
+        """Play with other settings, on the last game's seed and secret if the task is the same."""
+        self.choice = choice
+        self._welcome()
+        task, seed, secret = self._last_deal or ("", 0, None)
+        self.deal(*((seed, secret) if task == choice.task else (fresh_seed(), None)))
+
+    @work(exclusive=True)
+    async def deal(self, seed: int, secret: str | None = None, *, paused: bool = False) -> None:
+        self._busy = True
+        self.say(Content.styled("Starting…", MUTED))
+        try:
+            plan = await off_loop(self.choice.plan, seed, secret)
+            experiment = await off_loop(design, plan)
+            if await may_download(self.app, experiment):
+                self._last_deal = (self.choice.task, seed, secret)
+                game = await self._play(partial(Run.start, plan, lambda _: experiment), paused)
+                game.typed_secret = secret
+            self.say(Content())
+        except LlmpsrlError as error:
+            self._welcome()
+            self.complain(error)
+        finally:
+            self._busy = False
+
+    async def _play(
+        self, opening: Callable[[], Run], paused: bool, earlier: Game | None = None
+    ) -> Game:
+        game = Game(opening, self.shell.pace, paused=paused, earlier=earlier)
+        self.shell.players.append(game.player)
+        try:
+            story = await game.opened()
+        except BaseException:
+            game.player.stop()
+            raise
+        self._leave_game()
+        self.game = game
+        self.query_one(TrialView).show(story)
+        self.show_badge(model_badge(story.entry.model, mock=story.entry.mock))
+        self._clock.resume()
+        return game
+
+    @work(exclusive=True)
+    async def action_resume(self) -> None:
+        stopped = self.game
+        assert stopped and stopped.player.folder
+        try:
+            if opening := await ask_to_resume(self.app, stopped.player.folder, game=True):
+                await self._play(opening, False, stopped)
+        except LlmpsrlError as error:
+            self.complain(error)
+
+    def action_pause(self) -> None:
+        if self.game:
+            self.game.paused = not self.game.paused
+            self._tick()
+
+    action_go_on = action_pause
+
+    def action_step(self) -> None:
+        if self.game:
+            self.game.step()
+            self._tick()
+        else:
+            self.deal(fresh_seed(), paused=True)
+
+    def action_pace(self, factor: float) -> None:
+        self.shell.pace = min(8.0, max(1 / 32, self.shell.pace * factor))
+        if self.game:
+            self.game.pace = self.shell.pace
+        self.notify(f"Speed ×{1 / self.shell.pace:g}", timeout=1)
+
+    def action_edit(self) -> None:
+        self._tick()
+        game = self.game
+        if game and game.story and game.held:
+            advice = "The agent goes on from this text. Comparisons leave an edited trial out."
+            self.app.push_screen(EditText("Belief", advice, game.story.belief, game.edit_belief))
+        else:
+            self.notify("A role is still at work. Edit when it has answered.")
+
+    @work(exclusive=True, group="dialog")
+    async def action_secret(self) -> None:
+        def check(secret: str) -> None:
+            if not self.choice.check().traits.game:
+                raise LlmpsrlError("This task has no secret to type. Choose a guessing game.")
+            self.choice.check(secret)
+
+        advice = "The agent never sees it. Enter starts a new game."
+        ask = Choose("Your secret", other="a word or a code", check=check, advice=advice)
+        if secret := await self.app.push_screen_wait(ask):
+            self.deal(fresh_seed(), secret)
+
+    def action_choose_model(self) -> None:
+        advice = "Keys come from the environment. A download is named and confirmed first."
+        self._choose("model", menus.model_choices, menus.OTHER_MODEL, advice)
+
+    def action_choose_task(self) -> None:
+        self._choose("task", menus.task_choices, menus.OTHER_TASK)
+
+    def action_choose_agent(self) -> None:
+        self._choose("agent", menus.watchable_agent_choices, menus.OTHER_AGENT)
+
+    def action_choose_prompts(self) -> None:
+        default = Choice(DEFAULT_PROMPTS, "The task's own prompts")
+        self._choose("prompts", lambda: [default], "or type a folder of templates")
+
+    @work(exclusive=True, group="dialog")
+    async def _choose(
+        self, what: str, choices: Callable[[], Sequence[Choice]], other: str, advice: str = ""
+    ) -> None:
+        def check(value: str) -> None:
+            if what == "model":
+                menus.require_ready(value)
+            replace(self.choice, **{what: value}).check()
+
+        current = getattr(self.choice, what)
+        ask = Choose(
+            what.title(), choices(), other=other, check=check, current=current, advice=advice
+        )
+        if (value := await self.app.push_screen_wait(ask)) and value != current:
+            self.choice = replace(self.choice, **{what: value})
+            self.workers.cancel_group(self, "default")
+            self._welcome()
+
+    def action_replay(self) -> None:
+        if self.game and self.game.player.folder:
+            self.shell.replay(self.game.player.folder)
+
+    def action_demo(self) -> None:
+        self.shell.replay(DEMO, playing=True)

@@ -1,0 +1,32 @@
+"""The one door through which outside text reaches a widget. It is never read as markup."""
+
+from textual.content import Content
+
+from llmpsrl.core.text import printable
+
+MUTED = "$text-muted"
+GOOD, CAUTION, BAD = "$text-success", "$text-warning", "$text-error"
+KEY = "bold $text-primary"
+MAX_SHOWN = 20_000
+"""Characters. Wrapping more than this would hold up the keyboard."""
+
+
+def plain(text: str, style: str = "", *, limit: int = MAX_SHOWN) -> Content:
+    shown = Content.styled(printable(text[:limit]).expandtabs(4), style)
+    if len(text) > limit:
+        shown += Content.styled(f" … and {len(text) - limit:,} more characters", MUTED)
+    return shown
+
+
+def lines(*parts: Content | None) -> Content:
+    return Content("\n").join(part for part in parts if part is not None)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def bar(fraction: float, width: int, style: str) -> Content:
+    """A bar that can be read without colour."""
+    filled = round(max(0.0, min(1.0, fraction)) * width)
+    return Content.assemble(("━" * filled, style), ("┄" * (width - filled), "$faint"))
