@@ -40,7 +40,7 @@ class Chart:
 
         def level(values: Array) -> Array:
             """The row of dots, from the top."""
-            return np.rint((high - values) / (high - low) * (4 * _ROWS - 1)).astype(int)
+            return np.asarray(np.rint((high - values) / (high - low) * (4 * _ROWS - 1)), int)
 
         ends = [Text() for _ in range(_ROWS)]
         for line in sorted(self.lines, key=lambda line: -line.totals[-1]):

@@ -103,7 +103,8 @@ def _test(first: Result, second: Result) -> tuple[Difference, bool, int]:
     seeds = np.union1d(first.seeds, second.seeds)
 
     def instances(result: Result) -> Array:
-        return result.trial_numbers * len(seeds) + np.searchsorted(seeds, result.seeds)
+        seed = np.searchsorted(seeds, result.seeds)
+        return np.asarray(result.trial_numbers * len(seeds) + seed)
 
     _, ours, theirs = np.intersect1d(instances(first), instances(second), return_indices=True)
     if len(ours):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from llmpsrl.analysis.findings import Findings
-from llmpsrl.analysis.results import MOCK_LABEL, Result
+from llmpsrl.analysis.results import MOCK_LABEL, Result, has_mock_world
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.text import printable
 
@@ -91,7 +91,7 @@ def _trials(findings: Findings) -> Iterator[tuple[tuple[Any, ...], list[Any]]]:
     """What is the same throughout each trial, and its columns of episodes."""
     episodes = findings.experiment.episodes
     for result in findings.results:
-        about, served = _about_entry(findings, result), _served(result)
+        about = _about_entry(findings, result)
         for row, (seed, trial) in enumerate(zip(result.seeds, result.trial_numbers, strict=True)):
             ran = findings.experiments[result.origins[row, 0]]
             regret, reward = result.regret[row], result.reward[row]
@@ -100,27 +100,27 @@ def _trials(findings: Findings) -> Iterator[tuple[tuple[Any, ...], list[Any]]]:
                 regrets = [regret.tolist(), regret.cumsum().tolist()]
             origin = (ran.created[:10], ran.version, int(seed), int(trial) + 1)
             yield (
-                (*about[:4], served, *about[4:], *origin),
+                (*about, *origin),
                 [range(1, episodes + 1), *regrets, reward.tolist(), reward.cumsum().tolist()],
             )
 
 
 def _about_entry(findings: Findings, result: Result) -> tuple[str | None, ...]:
-    entry = result.entry
-    notes = [MOCK_LABEL] * entry.mock + ["partial report"] * (not findings.complete)
-    task = findings.experiment.task.name
+    entry, experiment = result.entry, findings.experiment
+    notes = {
+        MOCK_LABEL: entry.mock,
+        f"world played by the {MOCK_LABEL}": has_mock_world(experiment),
+        "partial report": not findings.complete,
+    }
     return (
-        task,
+        experiment.task.name,
         result.label,
         entry.agent,
         entry.model,
+        " + ".join(result.reported_usage.served_models) or None,
         entry.prompts_hash,
-        "; ".join(notes) or None,
+        "; ".join(note for note, applies in notes.items() if applies) or None,
     )
-
-
-def _served(result: Result) -> str | None:
-    return " + ".join(result.reported_usage.served_models) or None
 
 
 def _cells(values: tuple[Any, ...]) -> str:

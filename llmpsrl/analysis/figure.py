@@ -20,6 +20,7 @@ from matplotlib.ticker import MaxNLocator
 from llmpsrl.analysis import tables
 from llmpsrl.analysis.findings import Findings
 from llmpsrl.analysis.results import Result
+from llmpsrl.analysis.wording import count
 from llmpsrl.core.protocols import Array
 from llmpsrl.core.text import printable, shorten
 from llmpsrl.core.version import __version__
@@ -75,6 +76,8 @@ def expense(findings: Findings) -> Expense:
 
 def write_figure(findings: Findings, file: Path) -> None:
     title, origin = printable(tables.heading(findings)), tables.provenance(findings)
+    if len(counts := _trial_counts(findings)) == 1:
+        title += f" · {count(min(counts), 'trial')}"
     small_print = ["Bands are 95% intervals at each episode.", *findings.warnings, *origin]
     with _drawing(findings, curves) as (figure, axes, legend):
         axes.set_title(shorten(title, 70), loc="left", fontsize=9)
@@ -104,12 +107,13 @@ def inline_svg(findings: Findings, draw: Draw) -> str:
 def curves(axes: Axes, findings: Findings) -> list[tuple[Artist, str]]:
     episodes = findings.experiment.episodes
     items: list[tuple[Artist, str]] = []
+    uneven = len(_trial_counts(findings)) > 1
     shown = np.unique(np.linspace(0, episodes, _MOST_POINTS).round().astype(int))
     for position, result in _reported(findings):
         mean, low, high = (np.append(0, y)[shown] for y in (result.curve.mean, *result.curve.band))
         axes.fill_between(shown, low, high, color=colour(position), alpha=0.17, linewidth=0)
         (line,) = axes.plot(shown, mean, clip_on=False, zorder=3, **_stroke(position))
-        items.append((line, f"{result.title} (n = {result.trials:,})"))
+        items.append((line, f"{result.title}, n = {result.trials:,}" if uneven else result.title))
     axes.set(xlabel="Episode", ylabel=f"Cumulative {findings.measure}", xlim=(0, episodes))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=(1, 2, 5, 10)))
     return items
@@ -139,6 +143,10 @@ def _reported(findings: Findings) -> Iterator[tuple[int, Result]]:
     return ((position, each) for position, each in enumerate(findings.results) if each.trials)
 
 
+def _trial_counts(findings: Findings) -> set[int]:
+    return {result.trials for _, result in _reported(findings)}
+
+
 def _stroke(position: int) -> dict[str, Any]:
     return {"color": colour(position), "linestyle": _DASHES[position % len(_DASHES)], "lw": 1.6}
 
@@ -149,7 +157,7 @@ def _drawing(
 ) -> Iterator[tuple[Figure, Axes, Artist]]:
     """Leaves pyplot and the user's own settings alone."""
     with style.context(["default", _STYLE, settings or {}]):
-        figure = Figure(figsize=_SIZE, layout="none")
+        figure = Figure(figsize=_SIZE)
         FigureCanvasAgg(figure)
         axes = figure.add_axes((0.1, 0.13, 0.88, 0.8))
         items = draw(axes, findings)

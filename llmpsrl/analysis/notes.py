@@ -1,17 +1,17 @@
 """Say what a reader must know before trusting a report's numbers."""
 
 from collections.abc import Iterator, Sequence
-
-import numpy as np
+from statistics import fmean
 
 from llmpsrl.analysis import wording
 from llmpsrl.analysis.billing import Bill
 from llmpsrl.analysis.comparisons import Comparison
 from llmpsrl.analysis.pooling import Pool
-from llmpsrl.analysis.results import MOCK_LABEL, Result
+from llmpsrl.analysis.results import MOCK_LABEL, Result, has_mock_world
 from llmpsrl.analysis.sources import Source
 from llmpsrl.analysis.wording import count
 
+_CONTROL = ("greedy", "psrl")
 _AS_WELL = 1.1
 """Greedy does as well as psrl if its regret is at most this many times as large."""
 _FEWEST_CONTROL_TRIALS = 10
@@ -38,7 +38,7 @@ def warnings(
             f'Entries marked "{MOCK_LABEL}" test the set-up. Their results are no evidence '
             "about any model."
         )
-    if any(model.partition(",")[0] == "mock" for model in sources[0].experiment.world.values()):
+    if has_mock_world(sources[0].experiment):
         yield f"The world is played by the {MOCK_LABEL}, so these results only test the set-up."
     if any(result.trials == 1 for result in results):
         yield "One trial gives no interval and no test. Add trials before drawing a conclusion."
@@ -54,7 +54,7 @@ def remarks(
     sources: Sequence[Source], pool: Pool, comparisons: Sequence[Comparison]
 ) -> Iterator[str]:
     results = pool.results
-    if results[0].measure == "return":
+    if results[0].measure == "return" and any(result.trials for result in results):
         yield "This task has no known optimum, so the report gives return. Higher is better."
     if alike := [result for result in results if result.trials > 1 and result.ci95 is None]:
         yield (
@@ -95,24 +95,23 @@ def _partial(pool: Pool) -> Iterator[str]:
 
 
 def _greedy(sources: Sequence[Source], results: Sequence[Result]) -> Iterator[str]:
-    own = {result.agent: result.totals for result in results}
-    samples = [
-        (
-            min(len(each["greedy"]), len(each["psrl"])),
-            np.mean(each["greedy"]),
-            np.mean(each["psrl"]),
-        )
-        for each in (own, *(source.control or {} for source in sources))
-        if len(each.get("greedy", ())) and len(each.get("psrl", ()))
-    ]
-    trials, greedy, psrl = max(samples, key=lambda sample: sample[0], default=(0, 0.0, 0.0))
-    if trials >= _FEWEST_CONTROL_TRIALS and greedy <= _AS_WELL * psrl:
-        places = wording.decimals(float(greedy), float(psrl))
+    own = {result.agent: result.totals.tolist() for result in results if result.agent in _CONTROL}
+    samples = [own, *(source.control or {} for source in sources)]
+    best = max(samples, key=_control_trials)
+    if (trials := _control_trials(best)) < _FEWEST_CONTROL_TRIALS:
+        return
+    greedy, psrl = (fmean(best[agent]) for agent in _CONTROL)
+    if greedy <= _AS_WELL * psrl:
+        places = wording.decimals(greedy, psrl)
         yield (
             f"greedy does as well as psrl here (regret {greedy:.{places}f} against "
             f"{psrl:.{places}f} over {count(trials, 'trial')}), so this setting does not test "
             "exploration and may favour the greediest agent. Try more --episodes."
         )
+
+
+def _control_trials(regrets: dict[str, list[float]]) -> int:
+    return min(len(regrets.get(agent, ())) for agent in _CONTROL)
 
 
 def _money(results: Sequence[Result]) -> Iterator[str]:

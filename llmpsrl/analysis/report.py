@@ -19,7 +19,7 @@ class Report(Findings):
     """Print it, look an entry up by name, or export it."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        return terminal.render(self)
+        return terminal.render(self, options.max_width)
 
     def __repr__(self) -> str:
         return as_text(self)

@@ -12,10 +12,14 @@ from llmpsrl.analysis.billing import Bill
 from llmpsrl.analysis.statistics import Curve, Estimate, Interval
 from llmpsrl.core.protocols import Array
 from llmpsrl.envs.family import Traits
-from llmpsrl.runs.experiment import Entry
+from llmpsrl.runs.experiment import Entry, Experiment
 
 Measure = Literal["regret", "return"]
 MOCK_LABEL = "mock, not a language model"
+
+
+def has_mock_world(experiment: Experiment) -> bool:
+    return any(model.partition(",")[0] == "mock" for model in experiment.world.values())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,7 +87,7 @@ class Result:
     @cached_property
     def totals(self) -> Array:
         """`(trials,)`: each trial's regret or return at the last episode."""
-        return self.values.sum(axis=1)
+        return np.asarray(self.values.sum(axis=1))
 
     @property
     def cumulative_regret(self) -> Array:
@@ -118,7 +122,7 @@ class Result:
     @cached_property
     def solved(self) -> Estimate | None:
         """The share of games won."""
-        return statistics.rate((self.reward > 0).any(axis=1)) if self.traits.game else None
+        return statistics.rate(self.reward.sum(axis=1) > 0) if self.traits.game else None
 
     @cached_property
     def suffix_failures(self) -> Estimate | None:
@@ -126,7 +130,7 @@ class Result:
         if not self.traits.bandit:
             return None
         late = self.regret[:, self.regret.shape[1] // 2 :]
-        return statistics.rate(np.all(late > 0, axis=1))
+        return statistics.rate(late.min(axis=1) > 0)
 
     @property
     def cost_per_trial(self) -> float | None:

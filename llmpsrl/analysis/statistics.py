@@ -138,8 +138,8 @@ def trials_needed(difference: Difference, tests: int) -> int | None:
     level = ALPHA / tests
     if not difference.spread:
         return math.ceil(math.log2(2 / level))
-    critical = ndtri(1 - level / 2)
-    normal = ((critical + ndtri(POWER)) * difference.spread / difference.mean) ** 2
+    critical = float(ndtri(1 - level / 2))
+    normal = ((critical + float(ndtri(POWER))) * difference.spread / difference.mean) ** 2
     # The second term makes up for having to estimate the spread.
     trials = math.ceil(normal + critical**2 / 2)
     unit = int(10 ** max(0, len(str(trials)) - 2))

@@ -48,7 +48,7 @@ def heading(findings: Findings) -> str:
 
 
 def provenance(findings: Findings) -> list[str]:
-    """What made the numbers: a line for each run, each prompted entry and each role of the world."""
+    """What made the numbers: a line for each run, each prompted entry and the world."""
     lines = [
         f"Run {number}: seed {ran.seed}, {ran.created[:10]}, llmpsrl {ran.version}"
         for number, ran in enumerate(findings.experiments, 1)

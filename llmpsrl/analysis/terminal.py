@@ -11,18 +11,21 @@ from rich.text import Text
 from llmpsrl.analysis import tables
 from llmpsrl.analysis.chart import Chart, Line
 from llmpsrl.analysis.findings import Findings
-from llmpsrl.analysis.tables import Sheet, letter
-from llmpsrl.core.text import printable
+from llmpsrl.analysis.tables import Row, Sheet, letter
+from llmpsrl.core.text import printable, shorten
 
 _STYLES = ("blue", "yellow", "green", "magenta", "cyan", "red")
 _MOST_COMPARISONS = 30
 _SHORT_LABEL = 16
+"""Comparisons use letters in place of labels if any is longer."""
+_BRIEF = 20
+_NARROWEST_PROSE = 12
 
 
-def render(findings: Findings) -> Iterator[RenderableType]:
+def render(findings: Findings, width: int) -> Iterator[RenderableType]:
     results = findings.results
     yield Text(printable(tables.heading(findings)), "bold")
-    yield from ("", _table(tables.scores(findings)))
+    yield from ("", _table(tables.scores(findings), width))
     lines = [
         Line(letter(position), _style(position), result.values.mean(axis=0).cumsum())
         for position, result in enumerate(results)
@@ -31,10 +34,10 @@ def render(findings: Findings) -> Iterator[RenderableType]:
     if lines:
         yield from ("", Chart(f"Mean cumulative {findings.measure}", lines))
     if findings.comparisons:
-        yield from ("", *_comparisons(findings))
-    usage = tables.usage(findings, {result.label: result.label for result in results})
+        yield from ("", *_comparisons(findings, width))
+    usage = tables.usage(findings, {each.label: shorten(each.label, _BRIEF) for each in results})
     if usage.rows:
-        yield from ("", _table(usage))
+        yield from ("", _table(usage, width))
     if findings.notes:
         yield from ("", _notes(findings))
 
@@ -43,18 +46,37 @@ def _style(position: int) -> str:
     return _STYLES[position % len(_STYLES)]
 
 
-def _comparisons(findings: Findings) -> Iterator[RenderableType]:
+def _comparisons(findings: Findings, width: int) -> Iterator[RenderableType]:
     labels = [result.label for result in findings.results]
     short = max(map(len, labels)) <= _SHORT_LABEL
     names = {label: label if short else letter(i) for i, label in enumerate(labels)}
     sheet = tables.differences(findings, names)
-    yield _table(replace(sheet, rows=sheet.rows[:_MOST_COMPARISONS]))
+    yield _table(replace(sheet, rows=sheet.rows[:_MOST_COMPARISONS]), width)
     if (more := len(sheet.rows) - _MOST_COMPARISONS) > 0:
         yield Text(f"{more:,} more are in the JSON and HTML reports.")
     yield Text(sheet.caption, "dim")
 
 
-def _table(sheet: Sheet) -> Table:
+def _table(sheet: Sheet, width: int) -> Table:
+    columns = zip(sheet.headers, *(row.cells for row in sheet.rows), strict=True)
+    needed = sum(
+        2 + (_NARROWEST_PROSE if number in sheet.prose else max(map(len, cells)))
+        for number, cells in enumerate(columns)
+    )
+    return _columns(sheet) if needed + len(letter(len(sheet.rows))) <= width else _stacked(sheet)
+
+
+def _stacked(sheet: Sheet) -> Table:
+    """For a terminal so narrow that columns would cut numbers short."""
+    grid = _marked_list()
+    for row in sheet.rows:
+        (_, name), *facts = zip(sheet.headers, row.cells, strict=True)
+        said = "; ".join(f"{header.lower()} {cell}" for header, cell in facts if cell)
+        grid.add_row(_mark(row), Text(printable(f"{name}: {said}")), style=_shade(row))
+    return grid
+
+
+def _columns(sheet: Sheet) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     marked = any(row.entry is not None for row in sheet.rows)
     if marked:
@@ -67,15 +89,27 @@ def _table(sheet: Sheet) -> Table:
     for row in sheet.rows:
         first, *others = map(printable, row.cells)
         cells = [Text(f"  {first}" if row.minor else first), *map(Text, others)]
-        mark = Text() if row.entry is None else Text(letter(row.entry), f"bold {_style(row.entry)}")
-        table.add_row(*[mark] * marked, *cells, style="dim" if row.minor else None)
+        table.add_row(*[_mark(row)] * marked, *cells, style=_shade(row))
     return table
 
 
-def _notes(findings: Findings) -> Table:
+def _mark(row: Row) -> Text:
+    return Text() if row.entry is None else Text(letter(row.entry), f"bold {_style(row.entry)}")
+
+
+def _shade(row: Row) -> str | None:
+    return "dim" if row.minor else None
+
+
+def _marked_list() -> Table:
     grid = Table.grid(padding=(0, 1))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
+    return grid
+
+
+def _notes(findings: Findings) -> Table:
+    grid = _marked_list()
     for note in findings.warnings:
         grid.add_row(Text("!", "bold yellow"), Text(printable(note)))
     for note in findings.remarks:
