@@ -13,6 +13,7 @@ from llmpsrl.core.text import shorten
 _TAG = "--line-"
 _KEY_END = re.compile(r"""(?<![\s"'=\\])(?=["']?[ \t]*=)""")
 _REMEDIES = {
+    r"\u00a0": "Replace its no-break spaces with plain ones.",
     r"[\u201c\u201d\u2018\u2019]": 'Use straight quotes (").',
     r'"[^"]*\\': "Write a path with / in place of \\.",
     r"=\s*-?\d+,\d": "Write decimals with a point.",

@@ -39,7 +39,7 @@ def clean_words(
     if length is None and (odd := [word for word in places if len(word) != usual]):
         raise fault(
             odd[0],
-            f"has {len(odd[0])} symbols where most have {usual}. Remove it, "
+            f"has {len(odd[0])} symbols where most have {usual}. Remove it and any other column, "
             f"or set length = {usual} to keep only those",
         )
     if not words:

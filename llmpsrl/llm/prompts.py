@@ -34,7 +34,7 @@ class Prompts:
     @cache
     def shipped() -> "Prompts":
         files = sorted(SHIPPED_PROMPTS.glob("*/*.jinja"))
-        return Prompts({f"{file.parent.name}/{file.stem}": _read(file) for file in files})
+        return Prompts({f"{file.parent.name}/{file.stem}": read_template(file) for file in files})
 
     def replace(self, name: str, source: str, file: str) -> "Prompts":
         """This set with one template replaced. A faulty one raises `BadInput`."""
@@ -44,7 +44,7 @@ class Prompts:
     def overridden(self, folder: Path) -> "Prompts":
         prompts = self
         for name, file in find_templates(folder).items():
-            prompts = prompts.replace(name, _read(file), str(file.resolve()))
+            prompts = prompts.replace(name, read_template(file), str(file.resolve()))
         return prompts
 
     def only(self, names: Iterable[str]) -> "Prompts":
@@ -112,8 +112,9 @@ def find_templates(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _read(file: Path) -> str:
-    return read_text(file).strip() + "\n"
+def read_template(file: Path) -> str:
+    """Without spaces at the ends of lines, which nobody sees and which change how a tag renders."""
+    return "\n".join(line.rstrip() for line in read_text(file).strip().split("\n")) + "\n"
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """What a person asks for: from the command line, from Python, from the TUI or in a TOML file."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -89,7 +90,7 @@ def make_plan(task: Any, given: Mapping[str, Any]) -> Plan:
     if path is None or path.suffix.lower() != ".toml" or not path.is_file():
         return validate(Plan, {**given, "task": task}, "run")
     filed = read_toml(path)
-    if "task" not in filed:
+    if "task" not in filed and ("family" in filed or not filed.keys() & {"agents", "models"}):
         return validate(Plan, {**given, "task": task}, "run")
     plan = _rebased(validate(Plan, filed, lambda location: locate(path, location)), path.parent)
     merged = {**plan, **given, "set": {**plan["set"], **given.get("set", {})}}
@@ -103,7 +104,7 @@ def _rebased(plan: Plan, folder: Path) -> dict[str, Any]:
         return str(folder / name) if isinstance(name, str) and (folder / name).is_file() else name
 
     def code(text: str) -> str:
-        return text.replace("python:", f"python:{folder}/").replace(f"{folder}//", "/")
+        return re.sub(r"(?<=python:)[^,]+", lambda own: usercode.anchor(own[0], folder), text)
 
     task = str(plan.task)
     return {
@@ -111,6 +112,8 @@ def _rebased(plan: Plan, folder: Path) -> dict[str, Any]:
         "task": task if task.lower() in shipped_tasks() else str(folder / task),
         "agents": [code(agent) for agent in plan.agents],
         "models": [code(model) for model in plan.models],
+        "world_model": plan.world_model and code(plan.world_model),
+        "judge_model": plan.judge_model and code(plan.judge_model),
         "prompts": [p if p == DEFAULT_PROMPTS else str(folder / p) for p in plan.prompts],
         "set": {key: beside(value) for key, value in plan.set.items()},
         "out": plan.out and folder / plan.out,

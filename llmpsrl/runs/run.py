@@ -11,9 +11,8 @@ from typing import Any, Self
 
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
-from llmpsrl.core.files import read_text
 from llmpsrl.core.options import validate
-from llmpsrl.llm.prompts import Prompts
+from llmpsrl.llm.prompts import Prompts, read_template
 from llmpsrl.runs.backends import check_model
 from llmpsrl.runs.design import check_size, design
 from llmpsrl.runs.events import Listener, Notice
@@ -153,7 +152,7 @@ def _changed_prompts(experiment: Experiment) -> tuple[str, ...]:
         for name, source in stored.sources.items():
             file, now = stored.files.get(name), Prompts.shipped().sources.get(name, source)
             with suppress(LlmpsrlError):
-                if (read_text(Path(file)) if file else now).strip() != source.strip():
+                if (read_template(Path(file)) if file else now).strip() != source.strip():
                     changed.add(file or f"The shipped template {name}")
     return tuple(
         f"{file} has changed since the run began. The run goes on with its stored prompts."
