@@ -13,6 +13,7 @@ from llmpsrl.bayes.notation import read_belief
 _NOTHING = 1e-9
 """Stands for a count or a spread of 0, which no distribution has."""
 _LONGEST_CLAUSE = 20_000
+_FEWEST_WORDS = 3
 _QUOTES = "\"'`“”‘’*"  # noqa: RUF001
 _PLAIN = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _NUMBER = re.compile(rf"({_PLAIN})(?:\s*([+/])\s*({_PLAIN}))?", re.IGNORECASE)
@@ -40,6 +41,11 @@ class Reading:
     prose: list[str] = field(default_factory=list)
     """What is said in other words than the notation."""
 
+    @property
+    def says_more(self) -> bool:
+        """Whether the prose is long enough to hold a fact. A bare name, say, is not."""
+        return len(re.findall(r"\w+", " ".join(self.prose))) >= _FEWEST_WORDS
+
 
 def read_leniently(text: str, asked: Belief) -> Reading:
     """`asked` is the belief that the model was given, for its names and its notes."""
@@ -50,9 +56,10 @@ def read_leniently(text: str, asked: Belief) -> Reading:
         if _is_numeric_statement(line, reading.belief, asked) or _ASIDE.match(line):
             continue
         for note in said:
-            line = line.replace(note, "")
+            line = line.replace(f"note: {note}", ";").replace(note, ";")
+        line = _FRAME.sub("", line)
         reading.prose += [part for note in _NOTE.findall(line) for part in _CLAUSE_END.split(note)]
-        for clause in _CLAUSE_END.split(_FRAME.sub("", _NOTE.sub("", line))):
+        for clause in _CLAUSE_END.split(_NOTE.sub("", line)):
             reading.prose += _read_clause(clause, reading.belief, asked)
     echoes = _letters(" ".join(said))
     reading.prose = [part.strip() for part in reading.prose if _is_news(_letters(part), echoes)]

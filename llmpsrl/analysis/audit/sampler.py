@@ -1,8 +1,8 @@
 """Compare the choices that a sampler's hypotheses lead to with those of exact draws."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,16 +19,40 @@ _LEAST_SCALE = 0.1
 _SHOWN_ACTIONS = 5
 
 
-@dataclass(frozen=True)
-class _Comparison:
+class _Statistic(NamedTuple):
+    """Greater is worse."""
+
+    observed: float
+    simulated: Array
+    """`(SIMULATIONS,)`: the same, of as many exact draws."""
+    greedy: float
+    """The same, of a sampler that always makes the likeliest choice."""
+
+    @property
+    def chance(self) -> float:
+        return float(self.simulated.mean())
+
+    @property
+    def p_value(self) -> float:
+        return (1 + int((self.simulated >= self.observed - 1e-9).sum())) / (1 + SIMULATIONS)
+
+    @property
+    def shortfall(self) -> float:
+        excess = (self.observed - self.chance) / max(self.greedy - self.chance, _LEAST_SCALE)
+        return min(1.0, max(0.0, excess))
+
+    def against_chance(self) -> str:
+        p = "< 0.001" if self.p_value < 0.001 else f"= {self.p_value:.2g}"
+        return f"Chance alone gives {self.chance:.2f} (p {p})."
+
+
+class _Comparison(NamedTuple):
     """The draws from one belief."""
 
     situation: Situation
     draws: Mapping[int, Draw]
-    distance: float
-    by_chance: Array
-    """`(SIMULATIONS,)`: the distances of as many exact draws."""
-    greedy: float
+    distance: _Statistic
+    repeats: _Statistic
 
 
 def grade_draws(draws: Mapping[int, Draw], situations: Mapping[int, Situation]) -> Grade:
@@ -40,40 +64,58 @@ def grade_draws(draws: Mapping[int, Draw], situations: Mapping[int, Situation]) 
         groups.setdefault(draw.instance, {})[probe] = draw
     compared = [_compare(situations[instance], group) for instance, group in groups.items()]
     weights = np.array([len(each.draws) for each in compared]) / len(draws)
-    apart = float(weights @ [each.distance for each in compared])
-    simulated = weights @ np.array([each.by_chance for each in compared])
-    greedy = float(weights @ [each.greedy for each in compared])
-    chance = float(simulated.mean())
-    p_value = (1 + int((simulated >= apart - 1e-9).sum())) / (1 + SIMULATIONS)
+    apart = _pooled([each.distance for each in compared], weights)
+    tests, measures = [apart], {"distance": apart.observed, "chance_distance": apart.chance}
+    lines = [f"Its choices are {apart.observed:.2f} from the exact ones. {apart.against_chance()}"]
+    if compared[0].situation.unseen_list:
+        # Fair draws from a wider vocabulary are distant too, but they do not repeat more often.
+        repeats = _pooled([each.repeats for each in compared], weights)
+        tests.append(repeats)
+        measures |= {"repeats": repeats.observed, "chance_repeats": repeats.chance}
+        lines.append(f"Its share of repeats is {repeats.observed:.2f}. {repeats.against_chance()}")
     impossible = [probe for probe, draw in draws.items() if not draw.possible]
-    excess = (apart - chance) / max(greedy - chance, _LEAST_SCALE)
-    summary = f"Its choices are {apart:.2f} from the exact posterior's. Chance alone gives "
-    summary += f"{chance:.2f} (p {'< 0.001' if p_value < 0.001 else f'= {p_value:.2g}'})."
     if impossible:
-        summary += f" Contradicts the belief in {len(impossible)} of {len(draws)}."
-    compared.sort(key=lambda each: each.by_chance.mean() - each.distance)
-    examples = [_contradiction(p, draws[p], situations[draws[p].instance]) for p in impossible[:1]]
-    examples += [_frequencies(each) for each in compared if each.distance > each.by_chance.mean()]
-    measures = {"distance": apart, "chance_distance": chance, "greedy_distance": greedy}
+        lines.append(f"Contradicts the belief in {len(impossible)} of {len(draws)}.")
+    p_value = max(test.p_value for test in tests)
+    examples = [_contradiction(p, draws[p], situations[draws[p].instance]) for p in impossible]
+    if p_value <= FALSE_ALARMS:
+        compared.sort(key=lambda each: -each.distance.shortfall)
+        examples[1:1] = [_frequencies(each) for each in compared if each.distance.shortfall]
     return Grade(
         len(draws),
         {**measures, "p_value": p_value, "contradicts_belief": len(impossible)},
-        summary,
+        "\n".join(lines),
         inexact=p_value <= FALSE_ALARMS or bool(impossible),
-        shortfall=min(1.0, max(excess, len(impossible) / len(draws))),
+        shortfall=max(min(test.shortfall for test in tests), len(impossible) / len(draws)),
         examples=tuple(examples[:EXAMPLES]),
     )
+
+
+def _pooled(statistics: Sequence[_Statistic], weights: Array) -> _Statistic:
+    observed, simulated, greedy = (weights @ np.array(x) for x in zip(*statistics, strict=True))
+    return _Statistic(float(observed), simulated, float(greedy))
 
 
 def _compare(situation: Situation, draws: Mapping[int, Draw]) -> _Comparison:
     pool = np.array([choice.parts for choice in situation.choices]).repeat(situation.counts, axis=0)
     ours = np.array([draw.choice.parts for draw in draws.values()])
-    values = int(max(pool.max(), ours.max())) + 1
-    exact = shares(pool, values)
     picks = generator("audit", min(draws)).integers(len(pool), size=(SIMULATIONS, len(ours)))
-    apart = float(distance(shares(ours, values), exact))
-    by_chance = distance(shares(pool[picks], values), exact)
-    return _Comparison(situation, draws, apart, by_chance, greedy_distance(exact))
+    simulated, values = pool[picks], int(max(pool.max(), ours.max())) + 1
+    exact = shares(pool, values)
+    apart, by_chance = (distance(shares(each, values), exact) for each in (ours, simulated))
+    return _Comparison(
+        situation,
+        draws,
+        _Statistic(float(apart), by_chance, greedy_distance(exact)),
+        _Statistic(float(_repeats(ours)), _repeats(simulated), 1 - 1 / len(ours)),
+    )
+
+
+def _repeats(parts: Array) -> Array:
+    """The share of draws, `(..., draws, parts)`, that are the same as an earlier one."""
+    same = (parts[..., :, None, :] == parts[..., None, :, :]).all(axis=-1)
+    share: Array = np.tril(same, -1).any(axis=-1).mean(axis=-1)
+    return share
 
 
 def _statements(situation: Situation) -> str:

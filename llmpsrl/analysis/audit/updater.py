@@ -68,7 +68,7 @@ def judge(update: Update, secrets: Callable[[], Array]) -> Judgement:
     if (kept == due).all():
         return Judgement("right")
     # Prose may hold what the statements lack, but cannot take back what they rule out.
-    if reading.prose and kept[due].all():
+    if reading.says_more and kept[due].all():
         return Judgement("other words")
     return Judgement("wrong", not stated.allows(np.array([update.truth.secret]))[0])
 
@@ -83,7 +83,7 @@ def _judge_numbers(update: Update, reading: Reading) -> Judgement:
     if said and learnt and all(_close(stated[key], exact[key]) for key in exact):
         return Judgement("right")
     false = any(not (_close(v, exact[key]) or _close(v, before[key])) for key, v in said.items())
-    if reading.prose and not false:
+    if reading.says_more and not false:
         return Judgement("other words")
     tails = zip(_tails(stated, update.truth), _tails(exact, update.truth), strict=True)
     return Judgement("wrong", any(ours < RULED_OUT and due > PLAUSIBLE for ours, due in tails))

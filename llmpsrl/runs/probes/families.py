@@ -17,13 +17,15 @@ from llmpsrl.runs.probes.records import Truth
 
 @dataclass(frozen=True)
 class Yardstick:
-    """Each function takes one trial's text form and a hypothesis."""
+    """Each function takes one trial's text form, and most then take a hypothesis."""
 
     truth: Callable[..., Truth]
     losses: Callable[..., Array]
     """The value that each of several actions loses in a state, if the hypothesis is true."""
     possible: Callable[..., bool] = lambda form, hypothesis, belief: True
     """Whether a belief allows the hypothesis at all."""
+    unseen_list: Callable[..., bool] = lambda form: False
+    """Whether the exact prior is a list that a model is not shown."""
 
 
 def _arm_truth(form: BanditForm, means: Array) -> Truth:
@@ -33,6 +35,10 @@ def _arm_truth(form: BanditForm, means: Array) -> Truth:
 def _arm_losses(form: BanditForm, means: Array, state: State, actions: Array) -> Array:
     losses: Array = means[0].max() - means[0, actions]
     return losses
+
+
+def _means_possible(form: BanditForm, means: Array, belief: Belief) -> bool:
+    return not belief.rates or bool(((means >= 0) & (means <= 1)).all())
 
 
 def _move_truth(form: TabularForm, mdp: Mdp) -> Truth:
@@ -61,10 +67,14 @@ def _guess_losses(form: GuessingForm, secret: Array, state: State, actions: Arra
     return losses
 
 
+def _secrets_unseen(form: GuessingForm) -> bool:
+    return form.problem.listed and not form.problem.show_secrets
+
+
 def _secret_possible(form: GuessingForm, secret: Array, belief: Belief) -> bool:
     """A word is not held to a list of secrets that the model was never shown."""
     game, word = form.problem, form.problem.decode(secret[0])
-    if game.listed and not game.show_secrets:
+    if _secrets_unseen(form):
         playable = game.repeats or len(set(word)) == len(word)
     else:
         playable = word in game.words
@@ -72,7 +82,7 @@ def _secret_possible(form: GuessingForm, secret: Array, belief: Belief) -> bool:
 
 
 YARDSTICKS = {
-    "bandit": Yardstick(_arm_truth, _arm_losses),
+    "bandit": Yardstick(_arm_truth, _arm_losses, _means_possible),
     "tabular": Yardstick(_move_truth, _move_losses),
-    "guessing": Yardstick(_secret_truth, _guess_losses, _secret_possible),
+    "guessing": Yardstick(_secret_truth, _guess_losses, _secret_possible, _secrets_unseen),
 }

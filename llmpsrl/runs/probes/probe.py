@@ -150,6 +150,7 @@ class _Probe:
             shown_states=[self._form.show_state(state) for state in states],
             choices=[self._choice(row) for row in counts],
             counts=list(counts.values()),
+            unseen_list=self._yardstick.unseen_list(self._form),
         )
         store.set_meta(key, situation.model_dump())
         return situation

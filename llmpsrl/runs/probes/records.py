@@ -65,6 +65,8 @@ class Situation(BaseModel):
     shown_states: list[str]
     choices: list[Choice]
     counts: list[int]
+    unseen_list: bool = False
+    """Exact draws come from a list that the model is not shown."""
 
 
 class Draw(BaseModel):
