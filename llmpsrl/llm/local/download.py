@@ -117,7 +117,7 @@ def _progress_bar(checkpoint: Checkpoint, *, shown: bool) -> type[Any]:
     """The hub client reports each chunk to its bar, which is the one place to stop a download."""
     from tqdm import tqdm
 
-    class Bar(tqdm):  # type: ignore[misc]
+    class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
             stream = sys.stderr if shown else io.StringIO()
             super().__init__(**options, file=stream, disable=not shown, leave=False)

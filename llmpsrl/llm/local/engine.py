@@ -49,7 +49,7 @@ class Engine:
         sampling: Sampling,
         checkpoint: Checkpoint,
     ) -> None:
-        self._network = network
+        self.network = network
         self._chat = chat
         self._prefixes = prefixes
         self._sampling = sampling
@@ -67,7 +67,7 @@ class Engine:
         plan = self._plan()
         if not plan:
             return
-        logits = self._network.read(list(plan.values()), self._checkpoint)
+        logits = self.network.read(list(plan.values()), self._checkpoint)
         caught_up = [slot for slot, feed in plan.items() if feed.wants_logits]
         for slot, row in zip(caught_up, logits, strict=True):
             self._advance(slot, row)
@@ -102,7 +102,7 @@ class Engine:
 
     def _begin(self, call: Call) -> Draft | None:
         """The call's draft, or None if the call is settled without running the model."""
-        network, sampling = self._network, self._sampling.overridden_by(call.settings)
+        network, sampling = self.network, self._sampling.overridden_by(call.settings)
         try:
             draft = Draft(network.source, call.request, self._chat, sampling, network.context)
         except ProviderStopped as error:

@@ -43,6 +43,10 @@ def repack(model: nn.Module, checkpoint: Checkpoint, *, int8: bool) -> None:
             model.set_submodule(name, Int8Linear(layer))
         elif layer.weight.dtype == torch.bfloat16 and has_fast_bfloat16():
             model.set_submodule(name, PackedLinear(layer))
+    if any(isinstance(layer, _Repacked) for layer in model.modules()):
+        # What remains would keep the whole of the weights' files mapped beside the new copy.
+        for parameter in model.parameters():
+            parameter.data = parameter.data.clone()
 
 
 class _Repacked(nn.Module):
@@ -103,7 +107,7 @@ class Int8Linear(_Repacked):
         outputs.mul_(scales)
         if self.bias is not None:
             outputs.add_(self.bias)
-        return outputs.to(inputs.dtype).unflatten(0, inputs.shape[:-1])
+        return outputs.to(inputs.dtype).view(*inputs.shape[:-1], -1)
 
 
 @cache

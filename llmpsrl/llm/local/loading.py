@@ -84,7 +84,8 @@ def _load_weights(
     dtype = weights.dtype or "auto"
     if int8:
         dtype = "bfloat16" if has_fast_bfloat16() else "float32"
-    model, report = AutoModelForCausalLM.from_pretrained(
+    loader: Any = AutoModelForCausalLM
+    model, report = loader.from_pretrained(
         folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
     )
     if report["missing_keys"]:

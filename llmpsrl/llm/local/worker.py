@@ -1,6 +1,8 @@
 """The thread that loads a model and steps its engine, shared by every run in the process."""
 
 import atexit
+import os
+import sys
 import threading
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -82,6 +84,7 @@ class Worker:
             raise Abandoned
 
     def _load(self, *, show_progress: bool) -> None:
+        _limit_spinning()
         from llmpsrl.llm.local.loading import load
 
         self._engine = load(self._weights, self._checkpoint, show_progress=show_progress)
@@ -97,6 +100,16 @@ class Worker:
             # Without its traceback, whose frames would keep tensors alive.
             stopped.__cause__ = error.with_traceback(None)
             call.fail(stopped)
+
+
+def _limit_spinning() -> None:
+    """Make torch's threads sleep soon, unless the user chose otherwise or torch has started.
+
+    By default they spin while they wait for each other, which costs most of their speed as soon
+    as anything else, such as a TUI, wants one of the cores.
+    """
+    if "torch" not in sys.modules and "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def _explain(source: str, error: Exception) -> str:
