@@ -1,7 +1,7 @@
 """Turn a plan into an experiment, refusing whatever cannot be honoured before anything runs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -114,10 +114,18 @@ def _entries(
                     update = {"prompts": name, "prompts_hash": digest, "label": label}
                     entry = entry.model_copy(update=update)
                 entries.setdefault(entry.identity, entry)
-    for label, count in Counter(entry.label for entry in entries.values()).items():
-        if count > 1:
+    return tuple(_told_apart(entries.values()))
+
+
+def _told_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Python objects take no label=, so those of the same name are numbered."""
+    seen: Counter[str] = Counter()
+    for entry in entries:
+        seen[label := entry.label] += 1
+        if seen[label] > 1 and OWN not in f"{entry.agent}{entry.model}":
             raise BadInput(f"Two entries would be called '{label}'. Give each its own label=.")
-    return tuple(entries.values())
+        numbered = label if seen[label] == 1 else f"{label} ({seen[label]})"
+        yield entry.model_copy(update={"label": numbered})
 
 
 def _entry(agent: AgentSpec, model: ModelSpec, world: World, episodes: int) -> Entry:
