@@ -10,11 +10,12 @@ from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.cli.dry_run import print_prompts
 from llmpsrl.cli.output import console
 from llmpsrl.core.text import printable, shorten
+from llmpsrl.core.usercode import without_paths
 from llmpsrl.runs.blocking import wait_for
 from llmpsrl.runs.checkup import Tryout, check_up
 from llmpsrl.runs.design import design
 from llmpsrl.runs.events import Abandoned, Stepped
-from llmpsrl.runs.plan import Plan
+from llmpsrl.runs.plan import DEFAULT_PROMPTS, Plan
 
 _STEPS_SHOWN = 8
 
@@ -41,7 +42,9 @@ def show_checkup(plan: Plan) -> None:
 
 
 def _name(tryout: Tryout) -> str:
-    return tryout.entry.label.replace(" · mock", "")
+    """Without its model, which the mock stands in for."""
+    agent, prompts = without_paths(tryout.entry.agent), tryout.entry.prompts
+    return agent if prompts in (None, DEFAULT_PROMPTS) else f"{agent} · {prompts}"
 
 
 def _print_play(out: Console, tryout: Tryout) -> None:

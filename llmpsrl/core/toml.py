@@ -17,7 +17,7 @@ _REMEDIES = {
     r"[\u201c\u201d\u2018\u2019]": 'Use straight quotes (").',
     r'"[^"]*\\': "Write a path with / in place of \\.",
     r"=\s*-?\d+,\d": "Write decimals with a point.",
-    r"""^\s*[^"'=#]*[^\x00-\x7f][^"'=#]*=|^\s*\w+( \w+)+\s*=""": "Put quotes around the key.",
+    r"(^|[{,])\s*(\w*[^\W\x00-\x7f]\w*|\w+( \w+)+)\s*=": "Put quotes around the key.",
     r"=\s*(True|False)\b": "Write true and false in lower case.",
     r"=\s*(?!true|false)[^\W\d]": "Put quotes around text.",
 }

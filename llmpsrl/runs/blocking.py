@@ -73,6 +73,9 @@ class LoopThread:
         return not self._closed and self._process == os.getpid()
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        if threading.current_thread() is self._thread:
+            work.close()
+            raise BadInput(f"{self._owner} cannot be used from inside its own model.")
         outcome = self._submit(work)
         try:
             return _result(outcome)

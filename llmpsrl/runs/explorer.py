@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, Stopped
 from llmpsrl.core.options import validate
 from llmpsrl.runs.blocking import LoopThread
@@ -49,6 +50,7 @@ class Explorer:
         max_cost: float | None = None,
         **more: Any,
     ) -> None:
+        usercode.refuse_while_importing()
         given = {
             "description": description,
             "prior": prior,

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, NonNegativeInt, StringConstraints, field_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    StringConstraints,
+    field_validator,
+)
 
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.options import Options
@@ -14,8 +21,15 @@ from llmpsrl.runs.store import Store
 MAX_TEXT = 100_000
 MAX_ACTIONS = 10_000
 
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
 Text = Annotated[str, StringConstraints(max_length=MAX_TEXT)]
-Filled = Annotated[Text, StringConstraints(pattern=r"\S")]
+Filled = Annotated[Text, AfterValidator(_filled)]
 Actions = Annotated[tuple[Filled, ...], Field(min_length=1, max_length=MAX_ACTIONS)]
 
 
