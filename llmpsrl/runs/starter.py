@@ -26,7 +26,7 @@ def write_starter(folder: Path, family: str, methods: Sequence[str] = ()) -> lis
     if str(folder).lower() in shipped_tasks():
         raise BadInput(f"'{folder}' is the name of a shipped task. Choose another.")
     # `llmpsrl run NAME` also finds NAME.toml, which the new folder would hide.
-    if taken := [path for path in (*files, f"{folder}.toml") if os.path.lexists(path)]:
+    if taken := [path for path in (*files, Path(f"{folder}.toml")) if os.path.lexists(path)]:
         raise BadInput(f"{taken[0]} exists, and nothing is overwritten. Choose another name.")
     try:
         for file, text in files.items():
