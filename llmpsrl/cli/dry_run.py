@@ -1,7 +1,7 @@
 """Show what a run would ask and cost."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -16,7 +16,7 @@ from llmpsrl.llm.model import Message
 from llmpsrl.runs.blocking import wait_for
 from llmpsrl.runs.design import design
 from llmpsrl.runs.experiment import Experiment
-from llmpsrl.runs.forecast import Estimate, Forecast, Span, forecast, show_dollars
+from llmpsrl.runs.forecast import Estimate, Forecast, forecast, show_spans
 from llmpsrl.runs.plan import Plan
 from llmpsrl.runs.run import check_models
 
@@ -61,9 +61,9 @@ def _print(experiment: Experiment, likely: Forecast) -> None:
     table = Table("Entry", "Calls", "Tokens", "Cost", box=box.SIMPLE_HEAD)
     table.columns[0].overflow = "fold"
     for estimate in likely.estimates:
-        table.add_row(printable(estimate.entry.label), *_cells(estimate))
+        table.add_row(printable(estimate.entry.label), *show_spans(estimate))
     if len(likely.estimates) > 1:
-        table.add_row("Total", *_cells(likely), style="bold")
+        table.add_row("Total", *show_spans(likely), style="bold")
     out.print(table)
     out.print("Estimated from a trial on the mock. Thinking and bad replies can cost more.")
     cap = experiment.limits.max_cost
@@ -72,21 +72,6 @@ def _print(experiment: Experiment, likely: Forecast) -> None:
     elif likely.dollars.high > cap:
         odds = "will probably" if likely.dollars.low > cap else "may"
         out.print(f"The run {odds} stop at its cap of ${cap:g}, which --max-cost raises.")
-
-
-def _cells(estimate: Estimate | Forecast) -> list[str]:
-    def between(span: Span, show: Callable[[float], str]) -> str:
-        return "–".join(dict.fromkeys(map(show, span)))
-
-    return [
-        between(estimate.calls, "{:,.0f}".format),
-        between(estimate.tokens, _roughly),
-        between(estimate.dollars, show_dollars) if estimate.dollars else "unknown",
-    ]
-
-
-def _roughly(tokens: float) -> str:
-    return f"{tokens / 1e6:,.1f}M" if tokens >= 1e6 else f"{tokens / 1e3:,.0f}k"
 
 
 def _spans_json(estimate: Estimate | Forecast) -> dict[str, Any]:

@@ -5,8 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from llmpsrl.core.errors import BadInput
-
 BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
 
 
@@ -48,12 +46,6 @@ Json = Annotated[bool, option("--json", help="Print one JSON object and nothing 
 
 
 def read_settings(settings: list[str] | None) -> dict[str, Any] | None:
-    from llmpsrl.core.options import read_value
+    from llmpsrl.core.options import read_assignments
 
-    if not settings:
-        return None
-    pairs = [setting.partition("=") for setting in settings]
-    for key, equals, _ in pairs:
-        if not (key.strip() and equals):
-            raise BadInput(f"--set {key}{equals} needs a key and a value, as in --set horizon=20.")
-    return {key.strip(): read_value(value.strip()) for key, _, value in pairs}
+    return read_assignments(settings) if settings else None

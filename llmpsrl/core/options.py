@@ -43,6 +43,15 @@ def read_value(text: str) -> Any:
     return value if isinstance(value, str | int | float | list | dict) else text
 
 
+def read_assignments(settings: Sequence[str]) -> dict[str, Any]:
+    """Overrides of a task's parameters, each written as `key=value`."""
+    pairs = [setting.partition("=") for setting in settings]
+    for key, equals, _ in pairs:
+        if not (key.strip() and equals):
+            raise BadInput(f"--set {key}{equals} needs a key and a value, as in --set horizon=20.")
+    return {key.strip(): read_value(value.strip()) for key, _, value in pairs}
+
+
 def validate(
     model: type[OptionsT], data: Mapping[str, Any], where: str | Callable[[Location], str]
 ) -> OptionsT:

@@ -188,6 +188,23 @@ def show_dollars(dollars: float) -> str:
     return f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.2g}"
 
 
+def show_spans(estimate: Estimate | Forecast) -> list[str]:
+    """The calls, the tokens and the cost."""
+
+    def between(span: Span, show: Callable[[float], str]) -> str:
+        return "–".join(dict.fromkeys(map(show, span)))
+
+    return [
+        between(estimate.calls, "{:,.0f}".format),
+        between(estimate.tokens, _roughly),
+        between(estimate.dollars, show_dollars) if estimate.dollars else "unknown",
+    ]
+
+
+def _roughly(tokens: float) -> str:
+    return f"{tokens / 1e6:,.1f}M" if tokens >= 1e6 else f"{tokens / 1e3:,.0f}k"
+
+
 def how_to_resume(run: StoredRun) -> str:
     left = cost_to_finish(run)
     unit = run.experiment().unit
