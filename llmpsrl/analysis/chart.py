@@ -10,8 +10,8 @@ from rich.text import Text
 from llmpsrl.analysis import wording
 from llmpsrl.core.protocols import Array
 
-_ROWS = 10
-_WIDEST = 100
+_BAR_SPACING = 24
+"""Dots between one line's interval bars."""
 _DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 """The bit of each dot in a Braille cell, by row and column."""
 _BRAILLE = 0x2800
@@ -23,40 +23,50 @@ class Line:
     style: str
     totals: Array
     """`(episodes,)`: the running total after each episode."""
+    band: tuple[Array, Array] | None = None
+    """The ends of its interval, which is drawn as upright bars."""
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
     lines: Sequence[Line]
+    rows: int = 10
+    widest: int = 100
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        low = min(0.0, *(line.totals.min() for line in self.lines))
-        high = max(0.0, *(line.totals.max() for line in self.lines))
+        extremes = [edge for line in self.lines for edge in line.band or (line.totals,)]
+        low = min(0.0, *(edge.min() for edge in extremes))
+        high = max(0.0, *(edge.max() for edge in extremes))
         high = high if high > low else 1.0
         places = wording.decimals(low, high) - 1
-        ticks = {0: wording.amount(high, places), _ROWS - 1: wording.amount(low, places)}
+        ticks = {0: wording.amount(high, places), self.rows - 1: wording.amount(low, places)}
         margin = max(map(len, ticks.values()))
 
         def level(values: Array) -> Array:
             """The row of dots, from the top."""
-            return np.asarray(np.rint((high - values) / (high - low) * (4 * _ROWS - 1)), int)
+            return np.asarray(np.rint((high - values) / (high - low) * (4 * self.rows - 1)), int)
 
-        ends = [Text() for _ in range(_ROWS)]
+        ends = [Text() for _ in range(self.rows)]
         for line in sorted(self.lines, key=lambda line: -line.totals[-1]):
             ends[level(line.totals[-1]) // 4].append(f" {line.mark}", line.style)
-        columns = max(8, min(options.max_width, _WIDEST) - margin - 2 - max(map(len, ends)))
-        bits = np.zeros((_ROWS, columns), dtype=int)
-        styles = np.full((_ROWS, columns), "", dtype=object)
-        for line in reversed(self.lines):
-            across, values = _trace(line.totals, 2 * columns)
+        columns = max(8, min(options.max_width, self.widest) - margin - 2 - max(map(len, ends)))
+        bits = np.zeros((self.rows, columns), dtype=int)
+        styles = np.full((self.rows, columns), "", dtype=object)
+        strokes = [
+            (line, _bars(line.band, 2 * columns, position, 4 * self.rows))
+            for position, line in enumerate(self.lines)
+            if line.band
+        ]
+        strokes += [(line, _trace(line.totals, 2 * columns)) for line in reversed(self.lines)]
+        for line, (across, values) in strokes:
             down = level(values)
             np.bitwise_or.at(bits, (down // 4, across // 2), _DOTS[down % 4, across % 2])
             styles[down // 4, across // 2] = line.style
 
         upright, corner, flat = "|+-" if options.ascii_only else "│└─"
         yield Text(self.title, "bold")
-        for row in range(_ROWS):
+        for row in range(self.rows):
             text = Text(no_wrap=True, overflow="crop")
             text.append(f"{ticks.get(row, ''):>{margin}} {upright}", "dim")
             for cell, style in zip(bits[row], styles[row], strict=True):
@@ -73,3 +83,10 @@ def _trace(totals: Array, width: int) -> tuple[Array, Array]:
     share = np.linspace(0, 1, 8 * width)
     values = np.interp(share * len(totals), np.arange(len(totals) + 1), np.append(0, totals))
     return np.rint(share * (width - 1)).astype(int), values
+
+
+def _bars(band: tuple[Array, Array], width: int, position: int, height: int) -> tuple[Array, Array]:
+    """Points from one end of an interval to the other. Lines take turns, a cell or two apart."""
+    across = np.arange(width - 1 - 4 * position % _BAR_SPACING, 0, -_BAR_SPACING)
+    low, high = (np.interp(across, *_trace(edge, width)) for edge in band)
+    return np.tile(across, height), np.linspace(low, high, height).ravel()
