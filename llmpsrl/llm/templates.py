@@ -16,12 +16,6 @@ JINJA = ImmutableSandboxedEnvironment(
 )
 # Both would make the same call render differently on resume.
 del JINJA.filters["random"], JINJA.globals["lipsum"]
-_LOADERS: tuple[type[nodes.Stmt], ...] = (
-    nodes.Include,
-    nodes.Import,
-    nodes.FromImport,
-    nodes.Extends,
-)
 
 
 def declared(shipped: str, kind: str) -> list[str]:
@@ -46,8 +40,9 @@ def check_template(source: str, shipped: str, file: str) -> None:
             raise BadInput(f"{file}, line {name.lineno}: unknown variable '{name.name}'. {hint}")
     if missing := [name for name in needs if name not in used]:
         raise BadInput(f"{file} leaves out {{{{ {missing[0]} }}}}, which its role needs.")
-    if other := tree.find(_LOADERS):
-        raise BadInput(f"{file}, line {other.lineno}: a template cannot load another file.")
+    for statement in tree.find_all(nodes.Stmt):
+        if isinstance(statement, nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends):
+            raise BadInput(f"{file}, line {statement.lineno}: a template cannot load another file.")
     _check_fields(tree, declared(shipped, "fields"), file)
     defined = _macros(tree)
     for macro, arguments in _macros(JINJA.parse(shipped)).items():
