@@ -77,7 +77,7 @@ def report(watch: Stopwatch, calls: int, read: int, reused: int, written: int) -
 
 async def time_calls(spec: ModelSpec, requests: list[Request]) -> None:
     """Every call at once through the public interface, with nothing cached beforehand."""
-    models = LocalModels(show_progress=True)
+    models = LocalModels(print)
     model = models.model(spec)
     start = time.perf_counter()
     await model.complete(Request((Message("user", "Hello"),), {"type": "boolean"}, 1, seed=0))
@@ -137,7 +137,7 @@ def time_steps(spec: ModelSpec) -> None:
     from llmpsrl.llm.local.network import Feed
 
     weights = Weights(spec.id, spec.settings.device, spec.settings.dtype)
-    network = load(weights, lambda: None, show_progress=True).network
+    network = load(weights, lambda: None, tell=print).network
 
     def rate(feeds: list[Feed], steps: int) -> str:
         watch = Stopwatch()

@@ -10,7 +10,7 @@ from llmpsrl.analysis.outcome import load_outcome
 from llmpsrl.analysis.report import Report, load_report
 from llmpsrl.runs.blocking import wait_for
 from llmpsrl.runs.design import design
-from llmpsrl.runs.events import Event, Listener, Notice
+from llmpsrl.runs.events import Listener, log
 from llmpsrl.runs.forecast import Forecast, forecast, how_to_resume
 from llmpsrl.runs.plan import make_plan
 from llmpsrl.runs.probes.design import start_audit
@@ -103,17 +103,10 @@ def report(*runs: str | Path) -> Report | Audit:
 
 
 def _finish(run: Run, on_event: Listener | None) -> Path:
-    told: list[str] = []
-
-    def listen(event: Event) -> None:
-        if isinstance(event, Notice):
-            told.append(event.text)
-        if on_event:
-            on_event(event)
-
+    told = list(run.notices)
     with run:
         try:
-            reasons = wait_for(run.play(listen))
+            reasons = wait_for(run.play(on_event or log))
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"To go on: llmpsrl.resume({str(run.folder)!r})")
             raise

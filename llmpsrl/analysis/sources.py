@@ -50,11 +50,6 @@ def _read(file: Path) -> Source:
                 f"{file.parent} is an audit, which has no regret to join, plot or export. "
                 "Report on it alone, as text or with --json."
             )
-        if experiment.audit:
-            raise BadInput(
-                f"{file.parent} holds an audit, which has no regret to join or export. "
-                "Report on it alone."
-            )
         # Scores come first: in a run that is going on, the bill must cover every scored trial.
         scores = [run.scores(i, experiment.episodes) for i in range(len(experiment.entries))]
         halted = run.meta("halted") or []

@@ -101,4 +101,4 @@ class ProgressBars:
         now = time.monotonic()
         if now >= self._waits.get(wait.reason, 0):
             self._waits[wait.reason] = now + _SECONDS_BETWEEN_LIKE_WAITS
-            tell(f"Trying again in {wait.seconds:.1f} s: {wait.reason}")
+            tell(str(wait))

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import os
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Protocol
@@ -68,7 +69,8 @@ class _LocalModels(Protocol):
 class Connections:
     """The clients of one run, on one event loop. Specs with the same server and key share one."""
 
-    def __init__(self) -> None:
+    def __init__(self, tell: Callable[[str], None] = lambda news: None) -> None:
+        self._tell = tell
         self._clients: dict[tuple[object, ...], Client] = {}
         self._local: _LocalModels | None = None
         self._opened = AsyncExitStack()
@@ -92,7 +94,9 @@ class Connections:
 
     def _local_models(self) -> _LocalModels:
         if self._local is None:
-            local: _LocalModels = importlib.import_module("llmpsrl.llm.local").LocalModels()
+            local: _LocalModels = importlib.import_module("llmpsrl.llm.local").LocalModels(
+                self._tell
+            )
             self._local = local
             self._opened.push_async_callback(local.aclose)
         return self._local

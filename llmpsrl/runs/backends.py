@@ -16,7 +16,7 @@ from llmpsrl.llm.prices import price_of
 from llmpsrl.llm.providers import Connections, check_ready
 from llmpsrl.llm.retry import Retrying
 from llmpsrl.llm.spec import ModelSpec, parse_model
-from llmpsrl.runs.events import Listener, Waiting
+from llmpsrl.runs.events import Listener, Notice, Waiting
 from llmpsrl.runs.plan import Limits
 from llmpsrl.runs.stored import StoredRun
 
@@ -47,11 +47,12 @@ class Backends:
     listener: Listener
     stand_in: Model | None = None
     """Answers in place of every model, free of charge."""
-    _connections: Connections = field(default_factory=Connections)
+    _connections: Connections = field(init=False)
     _models: dict[str, tuple[ModelSpec, Model, Limiter]] = field(default_factory=dict)
     _limiters: dict[str, Limiter] = field(init=False)
 
     def __post_init__(self) -> None:
+        self._connections = Connections(lambda news: self.listener(Notice(news)))
         self._limiters = defaultdict(lambda: Limiter(self.limits.concurrency))
 
     @classmethod

@@ -4,6 +4,7 @@
 """
 
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -101,6 +102,9 @@ class Waiting:
     seconds: float
     reason: str
 
+    def __str__(self) -> str:
+        return f"Trying again in {self.seconds:.1f} s: {self.reason}"
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
@@ -139,3 +143,11 @@ class Notice:
 
 Event = Moment | Asking | Answered | Rejected | Waiting | Finished | Halted | Notice
 Listener = Callable[[Event], None]
+
+
+def log(event: Event) -> None:
+    """The listener for when nobody is watching."""
+    if isinstance(event, Waiting):
+        logging.getLogger("llmpsrl").warning("%s", event)
+    elif isinstance(event, Notice):
+        logging.getLogger("llmpsrl").info("%s", event.text)

@@ -5,7 +5,6 @@ belief takes turns.
 """
 
 import asyncio
-import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,12 +21,11 @@ from llmpsrl.problems.form import Setting
 from llmpsrl.problems.open import OpenForm, Situation, boxed
 from llmpsrl.runs.backends import Backends
 from llmpsrl.runs.charter import ADVISER, PROBLEM, Charter
-from llmpsrl.runs.events import Event, Waiting
+from llmpsrl.runs.events import log
 from llmpsrl.runs.ledger import Decision, Ledger, Observation, Question
 from llmpsrl.runs.replay import TrialJournal
 
 _BATCH_CHARACTERS = 20_000
-_log = logging.getLogger("llmpsrl")
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class OwnLoop:
     def __init__(self, charter: Charter, ledger: Ledger) -> None:
         self.charter, self.ledger = charter, ledger
         self._agent, self._cast = parse_agent(charter.agent), charter.cast()
-        self._backends = Backends.of(ledger.store, charter, _log_waits)
+        self._backends = Backends.of(ledger.store, charter, log)
         self._turn = asyncio.Lock()
         self._edits = 0
 
@@ -160,8 +158,3 @@ def _state(situation: str, actions: tuple[str, ...] = ()) -> State:
 def _step(seen: Observation) -> Step:
     action, outcome = boxed(seen.action), boxed(seen.outcome)
     return Step(_state(seen.situation), action, outcome, np.array([seen.reward]), _state(""))
-
-
-def _log_waits(event: Event) -> None:
-    if isinstance(event, Waiting):
-        _log.warning("Trying again in %.1f s: %s", event.seconds, event.reason)

@@ -9,6 +9,9 @@ from typing import NamedTuple
 from llmpsrl.llm.model import Reply, Request
 from llmpsrl.llm.settings import ModelSettings
 
+Tell = Callable[[str], None]
+"""Passes on a line of news, such as how far a download has come."""
+
 
 class Weights(NamedTuple):
     """What is loaded. Specs that agree on this share a model and its batches."""
@@ -23,7 +26,7 @@ class Weights(NamedTuple):
 class Call:
     request: Request
     settings: ModelSettings
-    show_progress: bool = False
+    tell: Tell = lambda news: None
     reply: Future[Reply] = field(default_factory=Future)
     """Stays pending until it is settled, so that it can be cancelled at any moment."""
 

@@ -3,15 +3,16 @@
 import io
 import json
 import re
-import sys
+import time
 from pathlib import Path
 from typing import Any
 
 from llmpsrl.core.errors import missing_extra
-from llmpsrl.llm.local.calls import Checkpoint
+from llmpsrl.llm.local.calls import Checkpoint, Tell
 from llmpsrl.llm.model import ProviderStopped
 
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
+_SECONDS_BETWEEN_NEWS = 15
 _INDEX = "model.safetensors.index.json"
 _TOKENIZER_SOURCES = ("tokenizer.model", "vocab.json", "merges.txt")
 _DESCRIPTIONS = (
@@ -46,15 +47,16 @@ def download_size(model_id: str) -> int | None:
     return sum(missing) if all(missing) else None
 
 
-def fetch(model_id: str, checkpoint: Checkpoint, *, weights: bool, show_progress: bool) -> Path:
+def fetch(model_id: str, checkpoint: Checkpoint, *, weights: bool, tell: Tell) -> Path:
     """The model's folder, with or without its weights. A whole cached copy needs no network."""
     from huggingface_hub import hf_hub_download
 
     if folder := _folder_at_hand(model_id):
         return folder
     names = [name for name in _list_files(model_id) if weights or not _WEIGHTS.fullmatch(name)]
-    bar = _progress_bar(checkpoint, shown=show_progress)
     for name in names:
+        news = tell if _WEIGHTS.fullmatch(name) else lambda text: None
+        bar = _progress_bar(f"{name} of {model_id}", checkpoint, news)
         try:
             path = hf_hub_download(model_id, name, tqdm_class=bar)
         except Exception as error:
@@ -113,18 +115,22 @@ def _list_files(model_id: str) -> dict[str, int]:
     return {name: sizes[name] for name in needed_files(list(sizes))}
 
 
-def _progress_bar(checkpoint: Checkpoint, *, shown: bool) -> type[Any]:
+def _progress_bar(what: str, checkpoint: Checkpoint, tell: Tell) -> type[Any]:
     """The hub client reports each chunk to its bar, which is the one place to stop a download."""
     from tqdm import tqdm
 
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
-            stream = sys.stderr if shown else io.StringIO()
-            super().__init__(**options, file=stream, disable=not shown, leave=False)
+            super().__init__(**options, file=io.StringIO(), disable=True)
+            self._received, self._next_news = options.get("initial", 0), 0.0
 
         def update(self, n: float = 1) -> None:
             checkpoint()
-            super().update(n)
+            self._received += n
+            if time.monotonic() >= self._next_news:
+                self._next_news = time.monotonic() + _SECONDS_BETWEEN_NEWS
+                total = f" of {self.total / 1e6:,.0f}" if self.total else ""
+                tell(f"Downloading {what}: {self._received / 1e6:,.0f}{total} MB")
 
     return Bar
 

@@ -12,7 +12,7 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from llmpsrl.llm.local.calls import Checkpoint, Weights
+from llmpsrl.llm.local.calls import Checkpoint, Tell, Weights
 from llmpsrl.llm.local.chat import Chat
 from llmpsrl.llm.local.download import fetch, no_safetensors
 from llmpsrl.llm.local.engine import Engine
@@ -25,11 +25,11 @@ from llmpsrl.llm.model import ProviderStopped
 _GIB = 2**30
 
 
-def load(weights: Weights, checkpoint: Checkpoint, *, show_progress: bool) -> Engine:
+def load(weights: Weights, checkpoint: Checkpoint, *, tell: Tell) -> Engine:
     source = weights.source
     with _libraries_silenced():
         device = _choose_device(weights)
-        folder = fetch(source, checkpoint, weights=False, show_progress=show_progress)
+        folder = fetch(source, checkpoint, weights=False, tell=tell)
         if not (folder / "config.json").exists():
             raise no_safetensors(source)
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -41,7 +41,7 @@ def load(weights: Weights, checkpoint: Checkpoint, *, show_progress: bool) -> En
                 "such as hf:HuggingFaceTB/SmolLM3-3B."
             )
 
-        folder = fetch(source, checkpoint, weights=True, show_progress=show_progress)
+        folder = fetch(source, checkpoint, weights=True, tell=tell)
         model = _load_weights(folder, weights, device, checkpoint)
         network = Network(source, model)
         generation = model.generation_config

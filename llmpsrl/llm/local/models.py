@@ -4,10 +4,11 @@ import asyncio
 import importlib.util
 import re
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 
 from llmpsrl.core.errors import BadInput, missing_extra, suggest
-from llmpsrl.llm.local.calls import Call, Weights
+from llmpsrl.llm.local.calls import Call, Tell, Weights
 from llmpsrl.llm.local.download import folder_named
 from llmpsrl.llm.local.worker import Worker, worker_for
 from llmpsrl.llm.model import Model, Reply, Request
@@ -20,11 +21,11 @@ _PACKAGES = ("torch", "transformers", "llguidance")
 class LocalModels:
     """The `hf:` models of one run. Nothing is downloaded or loaded before the first call.
 
-    With `show_progress`, a download draws a bar on standard error. Otherwise nothing is written.
+    Nothing is printed: `tell` hears of a download's progress, on the event loop.
     """
 
-    def __init__(self, *, show_progress: bool = False) -> None:
-        self._show_progress = show_progress
+    def __init__(self, tell: Tell = lambda news: None) -> None:
+        self._tell = tell
         self._unanswered: set[Future[Reply]] = set()
 
     def model(self, spec: ModelSpec) -> Model:
@@ -32,7 +33,7 @@ class LocalModels:
         folder = folder_named(spec.id)
         source = spec.id if folder is None else str(folder)
         worker = worker_for(Weights(source, spec.settings.device, spec.settings.dtype))
-        return _LocalModel(spec, worker, self._show_progress, self._unanswered)
+        return _LocalModel(spec, worker, self._tell, self._unanswered)
 
     async def aclose(self) -> None:
         """Cancel this run's calls. The most recent model stays loaded for the next run."""
@@ -44,11 +45,17 @@ class LocalModels:
 class _LocalModel:
     spec: ModelSpec
     worker: Worker
-    show_progress: bool
+    tell: Tell
     unanswered: set[Future[Reply]]
 
     async def complete(self, request: Request) -> Reply:
-        call = Call(request, self.spec.settings, self.show_progress)
+        loop = asyncio.get_running_loop()
+
+        def tell(news: str) -> None:
+            with suppress(RuntimeError):  # The loop has closed, and another run wants the model.
+                loop.call_soon_threadsafe(self.tell, news)
+
+        call = Call(request, self.spec.settings, tell)
         self.unanswered.add(call.reply)
         self.worker.submit(call)
         try:

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from llmpsrl.core.errors import LlmpsrlError
 from llmpsrl.core.text import shorten
-from llmpsrl.llm.local.calls import Abandoned, Call, Weights
+from llmpsrl.llm.local.calls import Abandoned, Call, Tell, Weights
 from llmpsrl.llm.model import ProviderStopped
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Worker:
         while calls := self._await_calls():
             try:
                 if self._engine is None:
-                    self._load(show_progress=any(call.show_progress for call in calls))
+                    self._load(calls[0].tell)
                 else:
                     self._engine.step(calls)
             except Abandoned:
@@ -83,11 +83,11 @@ class Worker:
         if not self._unanswered():
             raise Abandoned
 
-    def _load(self, *, show_progress: bool) -> None:
+    def _load(self, tell: Tell) -> None:
         _limit_spinning()
         from llmpsrl.llm.local.loading import load
 
-        self._engine = load(self._weights, self._checkpoint, show_progress=show_progress)
+        self._engine = load(self._weights, self._checkpoint, tell=tell)
 
     def _fail(self, calls: list[Call], error: Exception) -> None:
         if self._engine is None:

@@ -44,7 +44,6 @@ class Hub(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    import huggingface_hub
     from huggingface_hub import constants
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
@@ -56,14 +55,14 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", url)
+        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", url)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
 
 
-def download(model_id, *, weights=True, checkpoint=lambda: None, show_progress=False):
-    return fetch(model_id, checkpoint, weights=weights, show_progress=show_progress)
+def download(model_id, *, weights=True, checkpoint=lambda: None, tell=lambda news: None):
+    return fetch(model_id, checkpoint, weights=weights, tell=tell)
 
 
 def test_only_needed_files_are_counted_and_fetched_and_only_once(hub, capfd):
@@ -79,9 +78,10 @@ def test_only_needed_files_are_counted_and_fetched_and_only_once(hub, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_progress_is_drawn_on_request(hub, capfd):
-    download("lab/chat", show_progress=True)
-    assert "model.safetensors" in capfd.readouterr().err
+def test_progress_is_told(hub):
+    news = []
+    download("lab/chat", tell=news.append)
+    assert news == ["Downloading model.safetensors of lab/chat: 0 of 0 MB"]
 
 
 def test_a_download_that_nobody_wants_stops(hub):
