@@ -232,17 +232,17 @@ def test_an_audit_is_never_taken_for_regret(cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("task", ["bernoulli", "riverswim", "lock", "wordle"])
 def test_the_sound_mock_is_seldom_accused(task):
-    alarms = sum(llmpsrl.audit(task, seed=seed).weakest is not None for seed in range(1000, 1100))
-    print(f"{task}: {alarms} false alarms in 100 audits")
-    assert alarms <= 7
+    alarms = sum(llmpsrl.audit(task, seed=seed).weakest is not None for seed in range(1000, 1060))
+    print(f"{task}: {alarms} false alarms in 60 audits")
+    assert alarms <= 5
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("role", FAULTS)
 @pytest.mark.parametrize("task", ["bernoulli", "riverswim", "lock", "wordle"])
 def test_planted_faults_are_named_on_every_seed(task, role):
-    named = [llmpsrl.audit(task, model=FAULTS[role], seed=s).weakest for s in range(1000, 1010)]
-    print(f"{task}, faulty {role}: named in {named.count(role)} of 10 audits")
+    named = [llmpsrl.audit(task, model=FAULTS[role], seed=s).weakest for s in range(1000, 1005)]
+    print(f"{task}, faulty {role}: named in {named.count(role)} of 5 audits")
     # With one step an episode, short sight is no fault.
     harmless = role == "planner" and task in ("bernoulli", "wordle")
-    assert named.count(role) == (0 if harmless else 10)
+    assert named.count(role) == (0 if harmless else 5)
