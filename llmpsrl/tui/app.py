@@ -117,6 +117,13 @@ class LlmpsrlApp(App[None]):
         code = await off_loop(importlib.import_module, "llmpsrl.tui.screens.replay")
         self.push_screen(code.ReplayScreen(folder, playing=playing))
 
+    async def section(self, name: str) -> Any:
+        """Show a section's first screen, whatever was open over it."""
+        page = await self.open_section(name)
+        while self.screen is not page:
+            await self.pop_screen()
+        return page
+
     def player_of(self, folder: Path) -> "Player | None":
         """The latest player of a run, if this app has played it."""
         ours = (

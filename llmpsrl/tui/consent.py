@@ -8,9 +8,8 @@ from typing import Any
 from textual import on
 from textual.app import App, ComposeResult
 from textual.containers import Grid
-from textual.widgets import Checkbox, Input, Label, Static
+from textual.widgets import Input, Label, Static
 
-from llmpsrl.core.options import read_value
 from llmpsrl.llm.local import download_size
 from llmpsrl.llm.spec import parse_model
 from llmpsrl.runs.experiment import Experiment
@@ -18,7 +17,8 @@ from llmpsrl.runs.forecast import cost_to_finish, show_dollars
 from llmpsrl.runs.run import Run, check_models
 from llmpsrl.runs.stored import StoredRun
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.dialogs import Confirm, Dialog
+from llmpsrl.tui.dialogs import Choice, Confirm, Dialog
+from llmpsrl.tui.fields import Checklist
 from llmpsrl.tui.text import counted, plain
 
 
@@ -65,7 +65,7 @@ class _Resume(Dialog[dict[str, Any]]):
     DEFAULT_CSS = """
     _Resume Grid { grid-size: 2; grid-columns: 38 1fr; grid-rows: 1; height: auto; }
     _Resume Grid > Input { margin: 0; }
-    _Resume Checkbox { margin-top: 1; }
+    _Resume Checklist { height: 3; }
     """
     ACCEPT = "Resume"
 
@@ -85,19 +85,21 @@ class _Resume(Dialog[dict[str, Any]]):
         with Grid():
             for name, (label, value) in self._fields.items():
                 yield Label(label)
-                kind = "number" if name == "max_cost" else "integer"
-                yield Input(str(value), id=name, type=kind, compact=True)  # type: ignore[arg-type]
+                digits = r"\d{0,9}\.?\d*" if name == "max_cost" else r"\d{0,12}"
+                yield Input(str(value), id=name, restrict=digits, compact=True)
         if not self._game:
-            yield Checkbox("Play unfinished trials anew, paying for them again", compact=True)
+            restart = Checklist("", "", "restart")
+            restart.offer([Choice("Play unfinished trials anew, paying for them again")], [])
+            yield restart
 
     @on(Input.Submitted)
     def action_accept(self) -> None:
-        typed = {field.id: field.value for field in self.query(Input) if field.value.strip("+-")}
+        typed = {field.id: field.value for field in self.query(Input) if field.value.strip(".")}
         trials = typed.pop("trials", None)
         self.dismiss(
             {
                 "trials": trials and int(trials),
-                "limits": {name: read_value(value) for name, value in typed.items()},
-                "restart_unfinished": any(box.value for box in self.query(Checkbox)),
+                "limits": {name: float(value) for name, value in typed.items()},
+                "restart_unfinished": any(box.ticked for box in self.query(Checklist)),
             }
         )

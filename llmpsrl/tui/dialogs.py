@@ -31,15 +31,19 @@ class Dialog(ModalScreen[T | None]):
             padding: 0 1; background: $surface;
             border: round $primary; border-title-style: bold; border-subtitle-color: $text-muted;
         }
-        OptionList, VerticalScroll { height: auto; max-height: 60vh; scrollbar-size-vertical: 1; }
+        OptionList, VerticalScroll { height: auto; max-height: 13; scrollbar-size-vertical: 1; }
+        &.-tall OptionList { max-height: 24; }
         OptionList { background: $surface; text-wrap: nowrap; text-overflow: ellipsis; }
         Input { margin-top: 1; background: $panel; }
-        TextArea { height: 60vh; scrollbar-size-vertical: 1; }
+        TextArea { height: 14; scrollbar-size-vertical: 1; }
         #buttons { align-horizontal: right; }
         Button { margin-left: 2; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel"),
+        Binding("ctrl+c", "app.quit"),
+    ]
     HINT = "enter accepts · esc cancels"
     ACCEPT: str | None = None
     """The label of a button that does what `action_accept` does."""
@@ -196,7 +200,10 @@ class EditText(Dialog[str]):
 
 
 class Read(Dialog[None]):
-    DEFAULT_CSS = "Read > Vertical > VerticalScroll { max-height: 80vh; }"
+    DEFAULT_CSS = """
+    Read > Vertical > VerticalScroll { max-height: 20; }
+    Read.-tall > Vertical > VerticalScroll { max-height: 32; }
+    """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter,question_mark,f1", "cancel")]
     HINT = "↑↓ scroll · esc closes"
 

@@ -28,7 +28,7 @@ def stop_runs(app: LlmpsrlApp) -> list[str]:
     cut_short = [player for player in app.players if not player.over.is_set()]
     if not cut_short:
         return []
-    from llmpsrl.runs.forecast import how_to_resume
+    from llmpsrl.runs.forecast import cost_to_finish, how_to_resume
     from llmpsrl.runs.stored import StoredRun
 
     for player in cut_short:
@@ -36,8 +36,9 @@ def stop_runs(app: LlmpsrlApp) -> list[str]:
     lines = []
     for player in cut_short:
         # A run that is slow to close is no worse off than a killed one, which also resumes.
-        closed = player.over.wait(_SECONDS_TO_STOP)
-        if player.folder and (player.interrupted or player.reasons or not closed):
+        player.over.wait(_SECONDS_TO_STOP)
+        if player.folder:
             with suppress(LlmpsrlError), StoredRun.open(player.folder) as run:
-                lines.append(f"Stopped. {how_to_resume(run)}")
+                if cost_to_finish(run).trials:
+                    lines.append(f"Stopped. {how_to_resume(run)}")
     return lines

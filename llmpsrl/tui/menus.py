@@ -5,14 +5,16 @@ from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.agents.spec import parse_agent, read_model
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.toml import read_toml
-from llmpsrl.envs.task import shipped_tasks
+from llmpsrl.envs.task import load_task, shipped_tasks
 from llmpsrl.llm.providers import offers
 from llmpsrl.runs.backends import check_model
-from llmpsrl.tui.dialogs import Choice
+from llmpsrl.tui.dialogs import Choice, Choose
 
 LOCAL_MODEL = "hf:HuggingFaceTB/SmolLM3-3B"
-OTHER_MODEL = "or type one: ollama:qwen3:8b, openai:ID,effort=low"
-OTHER_AGENT = "or type one: icrl,keep=0.2, python:FILE:NAME"
+MODEL_EXAMPLES = "ollama:qwen3:8b  or  openai:ID,effort=low"
+AGENT_EXAMPLES = "icrl,keep=0.2  or  python:FILE:NAME"
+OTHER_MODEL = f"or type one: {MODEL_EXAMPLES}"
+OTHER_AGENT = f"or type one: {AGENT_EXAMPLES}"
 OTHER_TASK = "or type the path of a task file"
 EXACT_AGENT = "llm-psrl,sampler=exact,planner=exact"
 _MIXES = (
@@ -25,8 +27,21 @@ def task_choices() -> list[Choice]:
     return [Choice(name, read_toml(file)["summary"]) for name, file in shipped_tasks().items()]
 
 
+def ask_task(current: str) -> Choose:
+    def check(task: str) -> None:
+        _ = load_task(task, {})[0].world
+
+    return Choose("Task", task_choices(), other=OTHER_TASK, check=check, current=current)
+
+
 def agent_choices() -> list[Choice]:
     return [*(Choice(name, kind.summary) for name, kind in AGENTS.items()), *_MIXES]
+
+
+def fitting_agents(task: str) -> list[Choice]:
+    problem = load_task(task, {})[0].world.problem
+    agents = ((choice, parse_agent(choice.value)) for choice in agent_choices())
+    return [choice for choice, agent in agents if agent.kind.fits(problem, agent.options)]
 
 
 def watchable_agent_choices() -> list[Choice]:

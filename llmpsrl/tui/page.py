@@ -1,5 +1,7 @@
 """What every full screen has: the bar of sections, a status line and the footer of keys."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, cast
 
 from textual import events
@@ -9,6 +11,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer, Static
 
+from llmpsrl.core.errors import LlmpsrlError
 from llmpsrl.tui.text import BAD, MUTED, plain
 
 if TYPE_CHECKING:
@@ -80,6 +83,9 @@ class Page(Screen[None]):
         for key in keys:
             self.app.simulate_key(key)
 
+    def action_focus_on(self, name: str) -> None:
+        self.set_focus(self.get_widget_by_id(name))
+
     def say(self, status: Content) -> None:
         line = self.query_one("#status", Static)
         if not (isinstance(line.content, Content) and line.content.is_same(status)):
@@ -87,6 +93,13 @@ class Page(Screen[None]):
 
     def complain(self, error: Exception | str) -> None:
         self.say(plain(f"✗ {error}", BAD))
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except LlmpsrlError as error:
+            self.notify(str(error), severity="error", timeout=10)
 
     def show_badge(self, badge: Content) -> None:
         self.query_one(SectionBar).show_badge(badge)

@@ -1,12 +1,15 @@
 """A titled box of text that scrolls."""
 
+from typing import ClassVar
+
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
 
-class Panel(VerticalScroll):
+class Panel(VerticalScroll, inherit_bindings=False):
     DEFAULT_CSS = """
     Panel {
         border-top: solid $faint;
@@ -22,6 +25,13 @@ class Panel(VerticalScroll):
     }
     """
     SCOPED_CSS = False
+    # Left and right stay the screen's.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "scroll_up", show=False),
+        Binding("down", "scroll_down", show=False),
+        Binding("pageup", "page_up", show=False),
+        Binding("pagedown", "page_down", show=False),
+    ]
 
     def __init__(self, title: str = "", id: str | None = None) -> None:
         super().__init__(id=id)

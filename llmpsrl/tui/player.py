@@ -35,7 +35,6 @@ class Player:
         self.halted: dict[int, str] = {}
         self.reasons: list[str] = []
         """Why the run stopped short, if it was not told to."""
-        self.interrupted = False
         self.over = threading.Event()
         self._opened: Future[Experiment] = Future()
         self._opened.set_running_or_notify_cancel()
@@ -78,7 +77,7 @@ class Player:
                 self._opened.set_result(run.experiment)
                 asyncio.run(self._play(run))
         except asyncio.CancelledError:
-            self.interrupted = True
+            pass
         except BaseException as error:
             known = isinstance(error, LlmpsrlError)
             self.reasons = [str(error) if known else f"{type(error).__name__}: {error}"]

@@ -58,7 +58,7 @@ def model_badge(model: str | None, *, mock: bool) -> Content:
 def outcome(story: Story) -> Content:
     """How a finished trial went, and what was hidden."""
     assert story.ended is not None
-    game = story.experiment.traits.game
+    game = story.scene.get("board") == "guessing"
     tries = "1 guess" if story.episode == 0 else f"{story.episode + 1} guesses"
     played = tries if game else counted(story.episode + 1, "episode")
     if story.ended.solved:

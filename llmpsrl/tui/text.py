@@ -30,3 +30,8 @@ def bar(fraction: float, width: int, style: str) -> Content:
     """A bar that can be read without colour."""
     filled = round(max(0.0, min(1.0, fraction)) * width)
     return Content.assemble(("━" * filled, style), ("┄" * (width - filled), "$faint"))
+
+
+def centred(line: Content, width: int) -> Content:
+    """Unlike `Content.center`, this keeps the spaces that end a line."""
+    return line.pad_left(max(0, width - line.cell_length) // 2).truncate(width, pad=True)

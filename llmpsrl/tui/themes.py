@@ -33,6 +33,8 @@ DARK = Theme(
         "text-muted": "#98a1b2",
         "block-cursor-foreground": "#11141a",
         "footer-background": "#1a1e27",
+        "scrollbar": "#4a5263",
+        "scrollbar-background": "#1e232d",
     },
 )
 
@@ -58,6 +60,8 @@ LIGHT = Theme(
         "text-muted": "#5d6575",
         "block-cursor-foreground": "#ffffff",
         "footer-background": "#f0f1f3",
+        "scrollbar": "#b4bac5",
+        "scrollbar-background": "#ebedf0",
     },
 )
 

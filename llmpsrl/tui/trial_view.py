@@ -89,8 +89,12 @@ class TrialView(Horizontal):
         self._show_board(story)
         self._show_belief(story)
         self._panel("hypothesis").display = "sampler" in story.entry.steps
-        self._panel("hypothesis").show(plain(story.hypothesis or "–"))
-        self._panel("action").show(_action(story))
+        for name, text in (
+            ("hypothesis", plain(story.hypothesis or "–")),
+            ("action", _action(story)),
+        ):
+            if self._panel(name).show(text):
+                self._panel(name).scroll_home(animate=False)
         exact = _exact(story, roomy=self.screen.has_class("-wide", "-tall"))
         self._panel("exact").display = exact is not None
         self._panel("exact").show(exact or Content())
@@ -107,9 +111,9 @@ class TrialView(Horizontal):
         for name, title in _titles(self._story).items():
             working = role is not None and PANEL_OF_ROLE.get(role) == name
             by = (
-                (f" {role} {doing}".rstrip(), KEY)
+                (f" · {role} {doing}".rstrip(), KEY)
                 if working
-                else (f" {roles.get(name, '')}", MUTED)
+                else (f" · {roles[name]}" if name in roles else "", MUTED)
             )
             self._panel(name).retitle(Content.assemble(title, by).rstrip())
             self._panel(name).set_class(working, "-working")
@@ -162,16 +166,15 @@ def _titles(story: Story) -> dict[str, Content]:
     experiment = story.experiment
     belief = "Advice" if story.advice else "Belief" if story.belief else "Task"
     score = "Return" if story.steps and not story.regret else "Regret"
-    setting = f" {experiment.task.name}, seed {experiment.seed}"
+    setting = f" · {experiment.task.name}, seed {experiment.seed}"
     action = "Guess" if experiment.traits.game else "Action"
     if experiment.traits.game and story.steps:
         action += f" {story.steps[-1].episode + 1}"
-    revealed = story.ended and story.ended.truth and not experiment.traits.game
     return {
         "belief": Content.assemble((belief, "bold"), (" edited" * story.edited, CAUTION)),
         "hypothesis": Content.styled("Hypothesis", "bold"),
         "action": Content.styled(action, "bold"),
-        "exact": Content.styled("The truth" if revealed else "Exact posterior", "bold"),
+        "exact": Content.styled("The truth" if _truth(story) else "Exact posterior", "bold"),
         "score": Content.styled(score, "bold") + plain(setting, MUTED),
     }
 
@@ -189,9 +192,14 @@ def _action(story: Story) -> Content:
     return lines(chosen, warning, plain(story.reason, MUTED) if story.reason else None)
 
 
+def _truth(story: Story) -> str | None:
+    """Once the trial has ended. A guessing game's is short, and goes in the status line."""
+    return story.ended.truth if story.ended and "possible" not in story.scene else None
+
+
 def _exact(story: Story, *, roomy: bool) -> Content | None:
-    if story.ended and story.ended.truth and not story.experiment.traits.game:
-        return plain(story.ended.truth)
+    if truth := _truth(story):
+        return plain(truth)
     if "possible" not in story.scene:
         return plain(story.exact, MUTED) if story.exact else None
     known = story.last_step.sketch if story.last_step else story.scene

@@ -25,7 +25,7 @@ _LOOP = Content.from_markup(
 class Welcome(Horizontal):
     DEFAULT_CSS = """
     Welcome { height: 1fr; align-horizontal: center; }
-    Welcome > Canvas { width: 45%; max-width: 66; }
+    Welcome > Canvas { width: 48%; max-width: 66; padding: 0 1; }
     Welcome > VerticalScroll { max-width: 60; align-vertical: middle; scrollbar-size: 1 1; }
     Welcome Static { padding: 0 1; }
     """

@@ -7,7 +7,7 @@ from textual.content import Content
 from llmpsrl.core.text import shorten
 from llmpsrl.runs.events import Stepped
 from llmpsrl.tui.story import Story
-from llmpsrl.tui.text import MUTED, counted, plain
+from llmpsrl.tui.text import MUTED, centred, counted, plain
 
 _HERE = "bold $block-cursor-foreground on $primary"
 _PASSED = "$foreground on $primary 25%"
@@ -32,7 +32,7 @@ def draw_grid(story: Story, width: int, height: int) -> list[Content]:
         ]
         lines += [Content(" ").join(parts) for parts in zip(*cells, strict=True)]
         lines += [Content()] * (pitch > 1)
-    return [line.center(width) for line in [*lines, Content.styled(_LEGEND, MUTED)]]
+    return [centred(line, width) for line in [*lines, Content.styled(_LEGEND, MUTED)]]
 
 
 def _path(story: Story) -> list[int]:
@@ -66,5 +66,9 @@ def _cell(
         )
     name = shorten(story.scene["states"][state], max(2, width)) if width > 2 else ""
     count = counted(visits, "visit") if width > 10 else str(visits)
-    texts = {1: [sign], 2: [name, sign], 3: [name, sign, count if width > 2 else ""]}[height]
-    return [plain(text).center(width).stylize(style) for text in texts]
+    texts = {
+        1: [f"{sign} {name}" if len(name) + 2 <= width else sign],
+        2: [name, sign],
+        3: [name, sign, count if width > 2 else ""],
+    }[height]
+    return [centred(plain(text), width).stylize(style) for text in texts]

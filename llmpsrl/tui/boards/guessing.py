@@ -5,8 +5,8 @@ from itertools import groupby
 
 from textual.content import Content
 
-from llmpsrl.core.text import printable
 from llmpsrl.bayes.constraints import ABSENT, ELSEWHERE, IN_PLACE
+from llmpsrl.core.text import printable
 from llmpsrl.runs.events import Abandoned, Stepped
 from llmpsrl.tui.boards.tiles import Look, Row, Tile, draw_game, legend
 from llmpsrl.tui.story import Story

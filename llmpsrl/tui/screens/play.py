@@ -34,6 +34,7 @@ _IN_STATES = {
     "step": {"idle", "playing", "paused"},
     "edit": {"paused"},
     "new_game": {"playing", "paused", "stopped", "over"},
+    "again": {"idle", "over"},
     "resume": {"stopped"},
     "replay": {"stopped", "over"},
 }
@@ -59,6 +60,7 @@ class PlayScreen(Page):
             "r", "resume", "Resume", tooltip="Go on with a game that an error or a cap stopped"
         ),
         Binding("n", "new_game", "New", tooltip="Start a new game with a fresh seed"),
+        Binding("g", "again", "Again", tooltip="Play the last seed and secret again, as now set"),
         Binding("v", "replay", "Replay", tooltip="Read this game's prompts and replies"),
         Binding("s", "secret", "Secret", tooltip="Type the secret of a new game"),
         Binding("m", "choose_model", "Model", tooltip="Choose the model"),
@@ -92,9 +94,12 @@ class PlayScreen(Page):
             super().take_early_keys(keys)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        story = self.game.story if self.game else None
         if action == "demo":
             return has_demo()
-        if action == "edit" and not (self.game and self.game.story and self.game.story.belief):
+        if action == "again" and not (self._last_deal and self._last_deal[0] == self.choice.task):
+            return False
+        if action == "edit" and not (story and "updater" in story.entry.steps):
             return False
         return self.state in _IN_STATES.get(action, {self.state})
 
@@ -137,16 +142,22 @@ class PlayScreen(Page):
             self._clock.pause()
 
     def action_start(self) -> None:
-        self.deal(fresh_seed())
+        if not self._busy:
+            self._busy = True
+            self.deal(fresh_seed())
 
     action_new_game = action_start
 
-    def deal_again(self, choice: GameChoice) -> None:
-        """Play with other settings, on the last game's seed and secret if the task is the same."""
+    def action_again(self) -> None:
+        if self._last_deal:
+            self.deal(*self._last_deal[1:])
+
+    def propose(self, choice: GameChoice) -> None:
+        """Go back to the welcome, where a key starts a game with these settings."""
         self.choice = choice
+        self.workers.cancel_group(self, "default")
+        self._busy = False
         self._welcome()
-        task, seed, secret = self._last_deal or ("", 0, None)
-        self.deal(*((seed, secret) if task == choice.task else (fresh_seed(), None)))
 
     @work(exclusive=True)
     async def deal(self, seed: int, secret: str | None = None, *, paused: bool = False) -> None:
@@ -187,11 +198,9 @@ class PlayScreen(Page):
     async def action_resume(self) -> None:
         stopped = self.game
         assert stopped and stopped.player.folder
-        try:
+        with self.reporting_errors():
             if opening := await ask_to_resume(self.app, stopped.player.folder, game=True):
                 await self._play(opening, False, stopped)
-        except LlmpsrlError as error:
-            self.complain(error)
 
     def action_pause(self) -> None:
         if self.game:
@@ -262,9 +271,7 @@ class PlayScreen(Page):
             what.title(), choices(), other=other, check=check, current=current, advice=advice
         )
         if (value := await self.app.push_screen_wait(ask)) and value != current:
-            self.choice = replace(self.choice, **{what: value})
-            self.workers.cancel_group(self, "default")
-            self._welcome()
+            self.propose(replace(self.choice, **{what: value}))
 
     def action_replay(self) -> None:
         if self.game and self.game.player.folder:

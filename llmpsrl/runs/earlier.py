@@ -1,0 +1,71 @@
+"""Build on an earlier run: ask for the same again, or avoid paying for it twice."""
+
+from pathlib import Path
+
+from llmpsrl.agents.spec import parse_agent
+from llmpsrl.core.errors import BadInput
+from llmpsrl.envs.task import load_task, shipped_tasks
+from llmpsrl.runs.design import design
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.history import past_runs
+from llmpsrl.runs.plan import DEFAULT_PROMPTS, Plan, make_plan
+
+
+def plan_like(experiment: Experiment, task: str | None = None) -> Plan:
+    """The same instances, agents and models, with the task's own prompts and the default cap.
+
+    A run does not record where its task came from, so `task` names any that is not shipped.
+    """
+    stored = experiment.task
+    if task is None and stored.name not in shipped_tasks():
+        raise BadInput(f"{stored.name} is not a shipped task. Name its file.")
+    now = load_task(task or stored.name, {})[0].parameters
+    changed = {key: value for key, value in stored.parameters.items() if now.get(key) != value}
+    if load_task(task or stored.name, changed)[0] != stored:
+        raise BadInput(f"{task or stored.name} is no longer the task that this run played.")
+    models = [
+        entry.model
+        for entry in experiment.entries
+        if any(f"{role}.model" not in parse_agent(entry.agent).given for role in entry.roles)
+    ]
+    given = {
+        "agents": list(dict.fromkeys(entry.agent for entry in experiment.entries)),
+        "models": list(dict.fromkeys(models)) or None,
+        "world_model": experiment.world.get("world"),
+        "judge_model": experiment.world.get("judge"),
+        "set": changed,
+    }
+    sizes = experiment.model_dump(include={"episodes", "seed"})
+    return make_plan(task or stored.name, {**given, **sizes, "trials": experiment.trials})
+
+
+def reuse(plan: Plan) -> tuple[Plan, Path | None]:
+    """In a comparison of prompts, leave out the default ones if a finished run has their trials.
+
+    That run's folder comes back too, to be joined with the new one in a report.
+    """
+    others = tuple(folder for folder in plan.prompts if folder != DEFAULT_PROMPTS)
+    if not others or others == plan.prompts:
+        return plan, None
+    wanted = design(plan.model_copy(update={"prompts": ()}))
+    for run in past_runs():
+        # A single trial may be a game whose belief was edited.
+        if run.complete and wanted.trials > 1 and _covers(run.experiment, wanted):
+            return _only_new(plan.model_copy(update={"prompts": others}), wanted), run.folder
+    return plan, None
+
+
+def _only_new(plan: Plan, played: Experiment) -> Plan:
+    """Without the prompted agents that the new prompts leave as they were."""
+    known = {entry.identity for entry in played.entries if entry.roles}
+    entries = design(plan).entries
+    needed = {entry.agent for entry in entries if entry.identity not in known}
+    agents = tuple(agent for agent in plan.agents if parse_agent(agent).text in needed)
+    return plan.model_copy(update={"agents": agents})
+
+
+def _covers(earlier: Experiment, wanted: Experiment) -> bool:
+    same = ("task", "episodes", "seed", "trials", "world", "version", "audit")
+    if any(getattr(earlier, key) != getattr(wanted, key) for key in same):
+        return False
+    return {e.identity for e in wanted.entries} == {e.identity for e in earlier.entries}

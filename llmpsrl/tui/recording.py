@@ -1,0 +1,154 @@
+"""A stored trial, cut into frames that can be shown in any order. Reading one calls no model."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.llm.journal import Call
+from llmpsrl.runs.events import Abandoned, Moment, Noted, Scores, Stepped, TrialBegan, TrialEnded
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.stored import StoredRun
+from llmpsrl.tui.story import Story, reference_entry
+
+# The order of things within one step. Other roles play the world, and rank with the step itself.
+_RANK_OF_ROLE = {"sampler": 0, "planner": 1, "actor": 1, "updater": 3, "reflector": 3}
+_RANK_OF_TOPIC = {"edit": -1, "hypothesis": 0, "reason": 1, "exact": 2}
+_STEP_RANK, _LAST_RANK = 2, 3
+NO_STEPS = "This agent plays many trials at once, and stores each episode's score but no steps."
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One call and what came of it, or one thing that code did."""
+
+    events: list[Moment | Call]
+
+    @property
+    def call(self) -> Call | None:
+        return next((event for event in self.events if isinstance(event, Call)), None)
+
+
+@dataclass(frozen=True)
+class Recording:
+    experiment: Experiment
+    entry: int
+    trial: int
+    trials: list[int]
+    """Those of the same entry that can be opened."""
+    reference: list[float] | None
+    frames: list[Frame]
+
+    @classmethod
+    def read(cls, folder: Path, entry: int | None = None, trial: int | None = None) -> "Recording":
+        """Left out, the entry and the trial are the first that have steps."""
+        with StoredRun.open(folder) as run:
+            experiment = run.experiment()
+            if entry is None:
+                entry = next((i for i, each in enumerate(experiment.entries) if each.textual), 0)
+            scores = run.scores(entry, experiment.episodes)
+            trials = openable(run, entry, scores)
+            if not trials:
+                raise BadInput(f"No trial of {experiment.entries[entry].label} has begun.")
+            trial = trials[0] if trial is None else trial
+            if experiment.entries[entry].textual:
+                events = _interleave(run.story(entry, trial), run.calls(entry, trial))
+            else:
+                events = _from_scores(experiment, entry, trial, scores)
+            reference = _reference(run, experiment, entry, trial)
+            return cls(experiment, entry, trial, trials, reference, _cut(events))
+
+    @property
+    def ended(self) -> bool:
+        return any(isinstance(event, TrialEnded) for event in self.frames[-1].events)
+
+    def begin(self) -> Story:
+        return Story(self.experiment, self.experiment.entries[self.entry], self.reference)
+
+
+def openable(run: StoredRun, entry: int, scores: Scores) -> list[int]:
+    return sorted({*scores.trials.tolist(), *(t for e, t in run.begun() if e == entry)})
+
+
+def last_change(folder: Path) -> list[tuple[int, int]]:
+    """Differs whenever anyone has written to the run."""
+    stamps = []
+    for file in sorted(folder.glob("*.sqlite*")):
+        with suppress(OSError):
+            if not file.name.endswith("-shm") and (status := file.stat()).st_size:
+                stamps.append((status.st_mtime_ns, status.st_size))
+    return stamps
+
+
+def _reference(
+    run: StoredRun, experiment: Experiment, entry: int, trial: int
+) -> list[float] | None:
+    index = reference_entry(experiment)
+    if index is None or index == entry:
+        return None
+    scores = run.scores(index, experiment.episodes)
+    return next(iter(scores.regret[scores.trials == trial].tolist()), None)
+
+
+def _interleave(story: Sequence[Moment], calls: Sequence[Call]) -> Iterator[Moment | Call]:
+    """Put each call before the first moment that it can have led to."""
+    waiting, begun = deque(calls), False
+    for moment in story:
+        begun |= not (isinstance(moment, TrialBegan) or _topic(moment) == "belief")
+        reached = (moment.episode, moment.step, _rank(moment))
+        while begun and waiting and _position(waiting[0], waiting) <= reached:
+            yield waiting.popleft()
+        yield moment
+    yield from waiting
+
+
+def _position(call: Call, waiting: Sequence[Call]) -> tuple[int, int, int]:
+    """A call that came just before one of a lower rank, such as a draft of the prior, takes it."""
+    places = [call.place, *([waiting[1].place] if len(waiting) > 1 else [])]
+    return min((p.episode, p.step, _RANK_OF_ROLE.get(p.role, _STEP_RANK)) for p in places)
+
+
+def _topic(moment: Moment | Call) -> str | None:
+    return moment.topic if isinstance(moment, Noted) else None
+
+
+def _rank(moment: Moment) -> int:
+    if isinstance(moment, Stepped | Abandoned):
+        return _STEP_RANK
+    return _RANK_OF_TOPIC.get(_topic(moment) or "", _LAST_RANK)
+
+
+def _from_scores(
+    experiment: Experiment, entry: int, trial: int, scores: Scores
+) -> Iterator[Moment | Call]:
+    row = scores.trials.tolist().index(trial)
+    yield TrialBegan(entry, trial, 0, 0, NO_STEPS, {})
+    solved, episode = False, 0
+    pairs = zip(scores.regret[row].tolist(), scores.reward[row].tolist(), strict=True)
+    for episode, (regret, reward) in enumerate(pairs):
+        yield Stepped(
+            entry, trial, episode, 0, "", "episode", f"regret {regret:.4g}", reward, regret
+        )
+        if solved := experiment.traits.game and reward > 0:
+            break
+    yield TrialEnded(entry, trial, episode, 0, solved, None)
+
+
+def _cut(events: Iterator[Moment | Call]) -> list[Frame]:
+    frames, has_result = [Frame([])], False
+    for event in events:
+        result = isinstance(event, Stepped | Abandoned) or _topic(event) in (
+            "belief",
+            "hypothesis",
+            "advice",
+            "edit",
+        )
+        opens_trial = len(frames) == 1 and _topic(event) == "belief"
+        if isinstance(event, Call) or (result and has_result and not opens_trial):
+            frames.append(Frame([]))
+            has_result = False
+        frames[-1].events.append(event)
+        has_result |= result or isinstance(event, TrialBegan)
+    return frames

@@ -1,0 +1,244 @@
+"""A comparison's results, while it runs and afterwards."""
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import DataTable
+
+from llmpsrl.analysis import tables, wording
+from llmpsrl.analysis.results import MOCK_LABEL
+from llmpsrl.core.errors import LlmpsrlError
+from llmpsrl.core.text import shorten
+from llmpsrl.runs.earlier import plan_like
+from llmpsrl.tui import menus
+from llmpsrl.tui.background import off_loop
+from llmpsrl.tui.boards.canvas import Canvas
+from llmpsrl.tui.consent import ask_to_resume
+from llmpsrl.tui.dialogs import Choose
+from llmpsrl.tui.exporting import export_report
+from llmpsrl.tui.fields import cell
+from llmpsrl.tui.page import Page
+from llmpsrl.tui.panel import Panel
+from llmpsrl.tui.player import Player
+from llmpsrl.tui.recording import last_change
+from llmpsrl.tui.screens.replay import ReplayScreen, ask_trial
+from llmpsrl.tui.standings import Standings, colour
+from llmpsrl.tui.text import BAD, CAUTION, GOOD, MUTED, plain
+
+_SECONDS_BETWEEN_LOOKS = 0.25
+_LEAST_NEEDED = ("Suffix failures", "Solved", "Tokens", "Used", "Calls", "Invalid")
+_NARROWEST_ENTRY = 22
+
+
+class ResultsScreen(Page):
+    ABOUT = """
+    The numbers are those of llmpsrl report. Until every entry has finished, they use only the first
+    trials that all have done, because trials that end early are the lucky ones. [b]Retries[/]
+    counts attempts that failed and were made again, with the seconds until the next. ¶ The run goes
+    on while you look at other screens.
+    """
+    DEFAULT_CSS = """
+    ResultsScreen {
+        Canvas { margin: 0 1; min-height: 6; }
+        DataTable { height: auto; max-height: 40%; background: $background; scrollbar-size: 1 1; }
+        #notes { height: 4; margin: 0 1; }
+        &.-tall { Canvas, DataTable { margin: 1 1; } #notes { height: 12; } }
+    }
+    """
+    AUTO_FOCUS = "DataTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss", "Back", tooltip="Go back; the run goes on"),
+        Binding("t", "trials", "Trials", tooltip="Open a trial of this entry (also enter)"),
+        Binding("s", "stop", "Stop", tooltip="Stop the run, resumably"),
+        Binding("r", "resume", "Resume", tooltip="Resume the run, or add trials"),
+        Binding("x", "export", "Export", tooltip="Write the report as HTML, CSV, JSON or a figure"),
+        Binding(
+            "p", "new_prompts", "New prompts", tooltip="Edit the prompts, to rerun these seeds"
+        ),
+    ]
+
+    def __init__(self, folder: Path, earlier: Path | None = None) -> None:
+        """`earlier` is a run to show beside it."""
+        super().__init__()
+        self.folder = folder
+        self.standings: Standings | None = None
+        self._folders = [*filter(None, [earlier]), folder]
+        self._rows: object = None
+        self._settled = False
+        """The standings were read after the run's last write."""
+
+    def body(self) -> ComposeResult:
+        yield Canvas()
+        yield DataTable[Text](cursor_type="row", cursor_foreground_priority="css")
+        yield Panel("Findings", id="notes")
+
+    def on_mount(self) -> None:
+        self.say(Content.styled("Reading…", MUTED))
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._draw())
+        self._follow()
+
+    def on_resize(self) -> None:
+        self._show()
+
+    @property
+    def player(self) -> Player | None:
+        return self.shell.player_of(self.folder)
+
+    @property
+    def playing(self) -> bool:
+        return self.player is not None and not self.player.over.is_set()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action in ("stop", "resume"):
+            return self.playing == (action == "stop")
+        return True
+
+    @work(exclusive=True, group="follow")
+    async def _follow(self) -> None:
+        """Read the run again whenever it has changed, in at most a fifth of the time."""
+        seen, due = None, 0.0
+        while True:
+            now = (last_change(self.folder), self.playing)
+            if now != seen and self.is_current and (time.monotonic() >= due or not self.playing):
+                started = time.monotonic()
+                try:
+                    self.standings = await off_loop(Standings.read, *self._folders)
+                except LlmpsrlError as error:
+                    self.standings = None
+                    self.complain(error)
+                seen, due = now, started + 5 * (time.monotonic() - started)
+                self._settled = not now[1]
+                self._draw()
+                self.refresh_bindings()
+            elif self.is_current:
+                self._show()
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS * max(0.1, min(1.0, self.shell.pace)))
+
+    def _draw(self) -> None:
+        if self.standings:
+            dark = self.app.current_theme.dark
+            self.query_one(Canvas).draw(partial(self.standings.chart, dark=dark))
+            self._show()
+
+    def _show(self) -> None:
+        if self.standings is None:
+            return
+        report, notes = self.standings.report, self.query_one(Panel)
+        self._fill({**self.standings.columns, "Retries": self.standings.retries(self.player)})
+        notes.retitle(Content.styled("Findings ", "bold") + plain(tables.heading(report), MUTED))
+        notes.show(self.standings.notes(self.player))
+        mock = any(result.entry.mock for result in report.results)
+        self.show_badge(Content.styled(MOCK_LABEL * mock, f"bold {CAUTION}"))
+        self.say(self._status(self.standings))
+
+    def _fill(self, columns: dict[str, list[str]]) -> None:
+        dark, table = self.app.current_theme.dark, self.query_one(DataTable)
+        if self._rows == (rows := (dict(columns), self.size.width, dark)):
+            return
+        self._rows = rows
+        titles = columns.pop("Entry")
+
+        def room() -> int:
+            used = sum(max(map(len, (name, *cells))) + 2 for name, cells in columns.items())
+            return self.size.width - used - 9
+
+        for name in _LEAST_NEEDED:
+            if room() < min(_NARROWEST_ENTRY + self.size.width // 10, max(map(len, titles))):
+                columns.pop(name, None)
+        cursor, scrolled = table.cursor_row, table.scroll_y
+        table.clear(columns=True)
+        table.add_column("")
+        table.add_column("Entry", width=max(10, min(room(), max(map(len, titles)))))
+        table.add_columns(*(cell(name, right=True) for name in columns))
+        for row, title in enumerate(titles):
+            mark = cell(tables.letter(row), f"bold {colour(row, dark=dark)}")
+            numbers = (cell(cells[row], right=True) for cells in columns.values())
+            table.add_row(mark, cell(title), *numbers, height=None)
+        table.move_cursor(row=cursor, scroll=False)
+        table.scroll_y = scrolled
+
+    def _status(self, standings: Standings) -> Content:
+        report, player = standings.report, self.player
+        done, planned = (
+            sum(getattr(r, n) for r in report.results) for n in ("finished", "planned")
+        )
+        detail = f" {done:,} of {planned:,} trials · {wording.cost(report.bill)}"
+        if player and (self.playing or not self._settled):
+            waits = filter(None, map(player.wait_of, list(player.waits)))
+            if wait := max(waits, default=None):
+                return plain(
+                    f"! Retrying in {math.ceil(wait[0])} s: {shorten(wait[1], 140)}", CAUTION
+                )
+            cap = f" of ${report.experiments[-1].limits.max_cost:g}" * bool(report.bill.known_cost)
+            return Content.assemble(("▶ Running", "bold"), plain(detail + cap, MUTED))
+        state = ("✓ Complete", f"bold {GOOD}") if report.complete else ("✗ Stopped", f"bold {BAD}")
+        if not report.complete and not player and not report.halted:
+            state = ("Unfinished", f"bold {CAUTION}")
+        return Content.assemble(state, plain(f"{detail} · {self.folder}", MUTED))
+
+    def action_stop(self) -> None:
+        if self.player:
+            self.player.stop()
+
+    @work(exclusive=True)
+    async def action_resume(self) -> None:
+        with self.reporting_errors():
+            if opening := await ask_to_resume(self.app, self.folder, game=False):
+                player = Player(opening, isolate=True)
+                self.shell.players.append(player)
+                await player.opened()
+
+    @on(DataTable.RowSelected)
+    @work(exclusive=True)
+    async def action_trials(self) -> None:
+        if self.standings is None:
+            return
+        report = self.standings.report
+        identity = report.results[self.query_one(DataTable).cursor_row].entry.identity
+        folder, entry = next(
+            (file.parent, index)
+            for file, experiment in zip(report.files, report.experiments, strict=True)
+            for index, entry in enumerate(experiment.entries)
+            if entry.identity == identity
+        )
+        with self.reporting_errors():
+            if (trial := await ask_trial(self.app, folder, entry)) is not None:
+                self.app.push_screen(ReplayScreen(folder, entry, trial))
+
+    @work(exclusive=True)
+    async def action_export(self) -> None:
+        with self.reporting_errors():
+            await export_report(self.app, self._folders)
+
+    @work(exclusive=True)
+    async def action_new_prompts(self) -> None:
+        if self.standings is None:
+            return
+        experiment, plan = self.standings.report.experiments[-1], None
+        with suppress(LlmpsrlError):
+            plan = await off_loop(plan_like, experiment)
+        if plan is None:
+            advice = f"Where is the task {experiment.task.name} that this run played?"
+            check = partial(plan_like, experiment)
+            ask = Choose("Task", other=menus.OTHER_TASK, check=check, advice=advice)
+            if not (task := await self.app.push_screen_wait(ask)):
+                return
+            plan = await off_loop(plan_like, experiment, task)
+        agent = next((entry.agent for entry in experiment.entries if entry.roles), "llm-psrl")
+
+        async def go() -> None:
+            (await shell.section("compare")).fill(plan)
+            (await shell.section("prompts")).aim(str(plan.task), agent)
+
+        shell = self.shell
+        shell.run_worker(go(), group="section", exclusive=True)

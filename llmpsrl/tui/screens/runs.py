@@ -1,0 +1,136 @@
+"""The runs in this folder."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import DataTable
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.text import shorten
+from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.history import PastRun, past_runs
+from llmpsrl.runs.run import RUNS
+from llmpsrl.runs.stored import StoredRun
+from llmpsrl.tui.background import off_loop
+from llmpsrl.tui.dialogs import Choose
+from llmpsrl.tui.fields import cell
+from llmpsrl.tui.page import Page
+from llmpsrl.tui.screens.replay import ReplayScreen
+from llmpsrl.tui.screens.results import ResultsScreen
+from llmpsrl.tui.text import MUTED, plain
+
+
+class RunsScreen(Page):
+    ABOUT = """
+    Every game and comparison is a folder under runs/ in the working directory. Opening one reads
+    its file and calls no model.
+    """
+    DEFAULT_CSS = """
+    RunsScreen > DataTable { height: 1fr; background: $background; scrollbar-size: 1 1; }
+    """
+    AUTO_FOCUS = "DataTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("v", "view", "View", tooltip="Open this run (also enter)"),
+        Binding("r", "resume", "Resume", tooltip="Resume this run, or add trials"),
+        Binding("o", "other", "Other folder", tooltip="Open a run that is somewhere else"),
+    ]
+
+    def __init__(self, view: Path | None = None) -> None:
+        super().__init__()
+        self.runs: list[PastRun] = []
+        self._view = view
+
+    def body(self) -> ComposeResult:
+        yield DataTable[Text](cursor_type="row")
+
+    def on_screen_resume(self) -> None:
+        if self._view:
+            self._open(self._view)
+            self._view = None
+        else:
+            self._list()
+
+    def on_resize(self) -> None:
+        self._fill()
+
+    @work(exclusive=True, group="list")
+    async def _list(self) -> None:
+        self.runs = await off_loop(past_runs)
+        self._fill()
+        if not self.runs:
+            self.say(
+                plain(f"There is no run in {RUNS}/ yet. Press 1 to play or 2 to compare.", MUTED)
+            )
+
+    def _fill(self) -> None:
+        table = self.query_one(DataTable)
+        cursor = table.cursor_row
+        rows = [self._describe(run) for run in self.runs]
+        table.clear(columns=True)
+        table.add_columns("Started", "Task", "State", "Entries")
+        for row in rows:
+            used = sum(max(len(each[column]) for each in rows[:200]) for column in range(3))
+            entries = shorten(row[3], max(12, self.size.width - used - 10))
+            table.add_row(*map(cell, (*row[:3], entries)))
+        table.move_cursor(row=cursor)
+
+    def _describe(self, run: PastRun) -> tuple[str, str, str, str]:
+        experiment, player = run.experiment, self.shell.player_of(run.folder)
+        state = f"✓ {experiment.trials:,} {experiment.unit}{'s' * (experiment.trials > 1)}"
+        if not run.complete:
+            sign = "▶" if player and not player.over.is_set() else "✗"
+            state = f"{sign} {run.finished:,} of {run.planned:,}"
+        started = f"{datetime.fromisoformat(experiment.created).astimezone():%Y-%m-%d %H:%M}"
+        labels = ", ".join(entry.label for entry in experiment.entries)
+        return started, shorten(experiment.task.name, 16), state, labels
+
+    @property
+    def _chosen(self) -> PastRun | None:
+        row = self.query_one(DataTable).cursor_row
+        return self.runs[row] if 0 <= row < len(self.runs) else None
+
+    @on(DataTable.RowHighlighted)
+    def _explain(self) -> None:
+        if run := self._chosen:
+            self.say(Content.assemble(plain(str(run.folder)), plain(f" · {run.progress}", MUTED)))
+
+    @on(DataTable.RowSelected)
+    def action_view(self) -> None:
+        if run := self._chosen:
+            self._open(run.folder)
+
+    def action_resume(self) -> None:
+        if run := self._chosen:
+            self._open(run.folder, resume=True)
+
+    @work(exclusive=True)
+    async def action_other(self) -> None:
+        ask = Choose("Open a run", other="its folder", check=_viewable)
+        if folder := await self.app.push_screen_wait(ask):
+            self._open(Path(folder))
+
+    @work(exclusive=True)
+    async def _open(self, run: Path, *, resume: bool = False) -> None:
+        """A single game opens on its replay, with its results behind it."""
+        with self.reporting_errors():
+            folder, experiment = await off_loop(_viewable, run)
+            results = ResultsScreen(folder)
+            await self.app.push_screen(results)
+            if resume:
+                results.action_resume()
+            elif experiment.trials == sum(entry.textual for entry in experiment.entries) == 1:
+                self.app.push_screen(ReplayScreen(folder))
+
+
+def _viewable(run: str | Path) -> tuple[Path, Experiment]:
+    with StoredRun.open(run) as stored:
+        experiment = stored.experiment()
+    if experiment.audit:
+        raise BadInput(f"An audit has no games to replay. Read it with: llmpsrl report {run}")
+    return stored.folder, experiment
