@@ -21,6 +21,8 @@ class Spelling(NamedTuple):
     distinct: bool = False
     counts_only: bool = False
     """Feedback says how many symbols have each mark, and not which."""
+    word: bool = False
+    """It is a word, and not just any string."""
 
 
 @dataclass

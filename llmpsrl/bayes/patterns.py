@@ -13,7 +13,7 @@ import numpy as np
 from llmpsrl.bayes.constraints import Constraints, Spelling
 from llmpsrl.core.protocols import Array
 
-LONGEST_PATTERN = 2000
+LONGEST_PATTERN = 6000
 _MOST_SKELETONS = 20_000
 _OTHER = "?"
 """In a skeleton, any symbol that is not followed on its own."""
@@ -51,7 +51,22 @@ def pattern(known: Constraints, spelling: Spelling) -> str | None:
         expression = _alternatives(kept, [here - followed for here in allowed])
         if len(expression) <= LONGEST_PATTERN:
             return expression
-    return "".join(map(_one_of, allowed))
+    return "".join(map(one_symbol_of, allowed))
+
+
+def without_repeats(known: Constraints, spelling: Spelling) -> Constraints:
+    """Tighter constraints, whose pattern is short and yet lets no symbol repeat.
+
+    The symbols that nothing requires are dealt out among the open positions.
+    """
+    open_positions = [at for at in range(spelling.length) if at not in known.at]
+    if not spelling.distinct or len(open_positions) < 2:
+        return known
+    required = {*known.at.values(), *known.at_least}
+    free = [s for s in spelling.alphabet if s not in required and known.at_most.get(s) != 0]
+    turns = len(open_positions)
+    dealt = {at: set(free) - set(free[turn::turns]) for turn, at in enumerate(open_positions)}
+    return known | Constraints(not_at=dealt)
 
 
 def _symbols_to_follow(known: Constraints, spelling: Spelling) -> Iterator[set[str]]:
@@ -69,11 +84,11 @@ def _alternatives(skeletons: Sequence[str], others: Sequence[set[str]]) -> str:
     for first, group in itertools.groupby(skeletons, key=lambda skeleton: skeleton[0]):
         rest = _alternatives([skeleton[1:] for skeleton in group], others[1:])
         firsts[rest] |= others[0] if first == _OTHER else {first}
-    branches = [_one_of(symbols) + rest for rest, symbols in firsts.items()]
+    branches = [one_symbol_of(symbols) + rest for rest, symbols in firsts.items()]
     return branches[0] if len(branches) == 1 else f"({'|'.join(branches)})"
 
 
-def _one_of(symbols: Iterable[str]) -> str:
+def one_symbol_of(symbols: Iterable[str]) -> str:
     """Symbols are letters and digits, so none needs an escape."""
     ranked = enumerate(sorted(symbols))
     parts = []

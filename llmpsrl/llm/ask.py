@@ -153,10 +153,12 @@ def _schema(reply: type[BaseModel]) -> tuple[dict[str, Any], str]:
 def _narrowed(schema: dict[str, Any], keywords: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """A path is field names joined by dots, with `*` for the items of a list."""
     narrow = copy.deepcopy(schema)
+    for part in (narrow, *narrow.get("$defs", {}).values()):
+        part["additionalProperties"] = False
     for path, added in keywords.items():
         node = narrow
-        for part in path.split("."):
-            node = node["items"] if part == "*" else node["properties"][part]
+        for name in path.split("."):
+            node = node["items"] if name == "*" else node["properties"][name]
             if "$ref" in node:
                 node = narrow["$defs"][node["$ref"].rpartition("/")[2]]
         node.update(added)

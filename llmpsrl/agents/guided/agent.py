@@ -22,7 +22,7 @@ Revision = Callable[[Belief], Awaitable[Belief]]
 
 class GuidedOptions(Options):
     planner: Literal["auto", "model", "exact"] = "auto"
-    candidates: Annotated[int, Field(ge=1, le=MAX_CANDIDATES)] = 8
+    candidates: Annotated[int, Field(ge=1, le=MAX_CANDIDATES)] = 6
     """How many the model is asked for when none is left."""
 
     def code_plans(self, problem: Problem) -> bool:

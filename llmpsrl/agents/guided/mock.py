@@ -58,7 +58,7 @@ def _propose(question: "Question") -> dict[str, Any]:
     """Independent draws. Weighted by how often each came up, one of them is again an exact draw."""
     posterior = question.posterior()
     draws = (question.draw(posterior) for _ in range(question.values["count"]))
-    return {"candidates": " ".join(map(question.form.show_action, draws))}
+    return {"ideas": list(map(question.form.show_action, draws)), "candidates": "", "spare": ""}
 
 
 def _plan(question: "Question") -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -13,13 +14,14 @@ from llmpsrl.agents.kit import Voice
 from llmpsrl.bayes.belief import Belief
 from llmpsrl.bayes.constraints import Spelling
 from llmpsrl.bayes.notation import write_belief
-from llmpsrl.bayes.patterns import fitting, pattern
+from llmpsrl.bayes.patterns import fitting, one_symbol_of, pattern, without_repeats
 from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.text import shorten
 from llmpsrl.problems.form import TextForm
 from llmpsrl.problems.problem import Hypothesis
 
 TEMPLATE = "llm-psrl-guided/sampler"
+_ENFORCED = 3
 
 
 class Candidate(BaseModel):
@@ -32,7 +34,12 @@ class Candidates(BaseModel):
 
 
 class Strings(BaseModel):
+    ideas: list[str]
+    """Written freely. Enforcing a pattern can bend a word into nonsense, so these come first."""
     candidates: str
+    """Written under the constraints. It is one string since words are tokens after a space."""
+    spare: str
+    """Written under a pattern that also prevents repeats, at the price of most words."""
 
 
 def uses_candidates(form: TextForm, belief: Belief) -> bool:
@@ -67,27 +74,36 @@ async def stocked(voice: Voice, count: int, belief: Belief) -> Belief:
     if belief.candidates or not wanted:
         return belief
 
-    def read(reply: Candidates | Strings) -> Belief:
-        if isinstance(reply, Strings):
-            proposed = [(name, 1.0) for name in reply.candidates.replace(",", " ").split()]
-        else:
-            proposed = [(candidate.name, candidate.weight) for candidate in reply.candidates]
-        return with_candidates(voice, belief, proposed)
-
-    narrow: Narrow = {"candidates": {"minItems": 1, "maxItems": count}}
+    text = write_belief(belief)
+    ask = partial(voice.consult, prior=form.prior, belief=text, count=count, spelling=spelling)
     if spelling:
-        fits = pattern(belief.constraints, spelling)
-        narrow = {"candidates": {"pattern": f"^( {fits}){{{count}}}$"} if fits else {}}
-    return await voice.consult(
-        TEMPLATE,
-        Strings if spelling else Candidates,
-        read,
-        prior=form.prior,
-        belief=write_belief(belief),
-        count=count,
-        spelled=bool(spelling),
-        _narrow=narrow,
-    )
+        narrow = _fitting_strings(belief, spelling, count)
+        return await ask(TEMPLATE, Strings, partial(_read_strings, voice, belief), _narrow=narrow)
+
+    def read(reply: Candidates) -> Belief:
+        return with_candidates(voice, belief, [(c.name, c.weight) for c in reply.candidates])
+
+    narrow = {"candidates": {"minItems": 1, "maxItems": count}}
+    return await ask(TEMPLATE, Candidates, read, _narrow=narrow)
+
+
+def _fitting_strings(belief: Belief, spelling: Spelling, count: int) -> Narrow:
+    fits = pattern(belief.constraints, spelling)
+    surely = pattern(without_repeats(belief.constraints, spelling), spelling) or fits
+    return {
+        "ideas": {"minItems": count, "maxItems": count},
+        "ideas.*": {"pattern": f"^{one_symbol_of(spelling.alphabet)}{{1,{2 * spelling.length}}}$"},
+        "candidates": {"pattern": f"^( {fits},){{{min(count, _ENFORCED)}}}$"} if fits else {},
+        "spare": {"pattern": f"^ {surely}$"} if surely else {},
+    }
+
+
+def _read_strings(voice: Voice, belief: Belief, reply: Strings) -> Belief:
+    """The freest field with a string that fits. A string's weight is how often it was given."""
+    for names in (reply.ideas, reply.candidates.replace(",", " ").split()):
+        with suppress(InvalidReply):
+            return with_candidates(voice, belief, [(name, 1.0) for name in names])
+    return with_candidates(voice, belief, [(reply.spare, 1.0)])
 
 
 def with_candidates(voice: Voice, belief: Belief, proposed: Iterable[tuple[str, float]]) -> Belief:
