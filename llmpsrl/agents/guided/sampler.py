@@ -74,8 +74,10 @@ async def stocked(voice: Voice, count: int, belief: Belief) -> Belief:
     if belief.candidates or not wanted:
         return belief
 
-    text = write_belief(belief)
-    ask = partial(voice.consult, prior=form.prior, belief=text, count=count, spelling=spelling)
+    # A family's prior over every string only repeats its rules.
+    telling = not spelling or form.has_own_prior or form.public_belief().candidates
+    prior, text = form.prior if telling else "", write_belief(belief)
+    ask = partial(voice.consult, prior=prior, belief=text, count=count, spelling=spelling)
     if spelling:
         narrow = _fitting_strings(belief, spelling, count)
         return await ask(TEMPLATE, Strings, partial(_read_strings, voice, belief), _narrow=narrow)
