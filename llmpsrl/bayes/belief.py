@@ -43,6 +43,8 @@ class Belief:
     """Former candidates, the latest last."""
     constraints: Constraints = field(default_factory=Constraints)
     notes: list[str] = field(default_factory=list)
+    learnt: list[str] = field(default_factory=list)
+    """The updater's own notes, kept apart so that bounding them drops none of a person's."""
 
     @property
     def has_numbers(self) -> bool:

@@ -28,7 +28,7 @@ _STATEMENT_START = re.compile(
     r'|(position\s*\d+\s*is(\s*not)?|contains\s*at\s*(least|most)\s*\d+\s*of)\s*"',
     re.IGNORECASE,
 )
-_NOTE = re.compile(r"note\s*:\s*", re.IGNORECASE)
+_NOTE = re.compile(r"(?:note|(learnt))\s*:\s*", re.IGNORECASE)
 
 
 def write_belief(belief: Belief) -> str:
@@ -48,8 +48,9 @@ def _lines(belief: Belief) -> Iterator[str]:
     for name in belief.ruled_out:
         yield f"ruled out {_quote(name)}"
     yield from _constraint_lines(belief.constraints)
-    for note in belief.notes:
-        yield f"note: {' '.join(note.split())}"
+    for kind, notes in (("note", belief.notes), ("learnt", belief.learnt)):
+        for note in notes:
+            yield f"{kind}: {' '.join(note.split())}"
 
 
 def _constraint_lines(known: Constraints) -> Iterator[str]:
@@ -174,8 +175,9 @@ def read_belief(text: str) -> Belief:
 
 def _read_line(belief: Belief, line: str) -> None:
     if not _STATEMENT_START.match(line):
-        if note := line[prefix.end() :] if (prefix := _NOTE.match(line)) else line:
-            belief.notes.append(note)
+        prefix = _NOTE.match(line)
+        if note := line[prefix.end() :] if prefix else line:
+            (belief.learnt if prefix and prefix[1] else belief.notes).append(note)
         return None
     for pattern, apply in _STATEMENTS:
         if match := pattern.fullmatch(line):

@@ -82,7 +82,7 @@ class OpenForm(TextForm):
         for name, counts in belief.frequencies.items():
             drawn = Dirichlet(np.array(list(counts.values()), dtype=float)).sample(rng)
             shares[name] = dict(zip(counts, drawn.round(3).tolist(), strict=True))
-        return self.say("drawn")(candidate, chances, shares, means, belief.notes)
+        return self.say("drawn")(candidate, chances, shares, means, belief.notes + belief.learnt)
 
     def _said(self, text: str) -> str:
         if not text.strip():

@@ -103,10 +103,8 @@ def _add(belief: Belief, names: Sequence[str]) -> None:
 
 def _note(belief: Belief, text: str) -> None:
     note = shorten(text, LONGEST_TEXT)
-    if note and note not in belief.notes:
-        if len(belief.notes) >= MAX_NOTES:
-            del belief.notes[0]
-        belief.notes.append(note)
+    if note and note not in belief.notes + belief.learnt:
+        belief.learnt = [*belief.learnt, note][-MAX_NOTES:]
 
 
 EDITS: Mapping[str, tuple[Any, Callable[[Belief, Any], None]]] = {

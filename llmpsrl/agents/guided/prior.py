@@ -11,7 +11,9 @@ from llmpsrl.agents.guided.edits import LONGEST_TEXT, MAX_CANDIDATES
 from llmpsrl.agents.guided.sampler import Candidate, with_candidates
 from llmpsrl.agents.guided.wording import Narrow, one_of
 from llmpsrl.agents.kit import Voice
+from llmpsrl.agents.prompted import not_empty
 from llmpsrl.bayes.belief import Belief, Quantity, Rate
+from llmpsrl.bayes.constraints import Constraints
 from llmpsrl.bayes.notation import read_belief, write_belief
 from llmpsrl.bayes.patterns import pattern
 from llmpsrl.core.errors import BadInput, InvalidReply, NoAnswer, suggest
@@ -78,6 +80,8 @@ def _completed(belief: Belief, public: Belief) -> Belief:
         _check_names(counts, public.frequencies[name], "outcomes")
     if public.has_numbers and not public.candidates:
         _check_names([*belief.candidates, *belief.ruled_out], (), "candidates")
+        if belief.constraints != Constraints():
+            raise BadInput("This task has no hidden string. Remove the belief's constraints.")
     frequencies = {n: c | belief.frequencies.get(n, {}) for n, c in public.frequencies.items()}
     return replace(
         belief,
@@ -119,7 +123,7 @@ def _drafted(voice: Voice, start: Belief, reply: Draft) -> Belief:
     def name(text: str, known: Collection[str]) -> str:
         if start.has_numbers:
             return list(known)[match_label(text, list(known))]
-        return shorten(text, LONGEST_TEXT)
+        return not_empty(shorten(text, LONGEST_TEXT))
 
     belief = copy.deepcopy(start)
     most = None if start.has_numbers else MAX_UNKNOWNS

@@ -1,7 +1,7 @@
 """The model reports what an episode showed, and code edits the belief."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -30,7 +30,10 @@ async def update(voice: Voice, belief: Belief, steps: Sequence[Step]) -> Belief:
         narrow = _string_edits(voice, spelling, steps)
         read = partial(_apply_feedback, voice, belief, spelling, steps)
     else:
-        narrow, read = _named_edits(voice, belief, len(steps)), partial(_apply, belief)
+        # Where the family names the unknowns, a step is one observation of each kind.
+        named = voice.form.public_belief().has_numbers
+        narrow = _named_edits(voice, belief, len(steps), named)
+        read = partial(_apply, voice, belief, steps if named else None)
     edits = tuple(key for key in narrow if "." not in key)
     try:
         return await voice.consult(
@@ -44,7 +47,7 @@ async def update(voice: Voice, belief: Belief, steps: Sequence[Step]) -> Belief:
             frequencies={name: list(counts) for name, counts in belief.frequencies.items()},
             quantities=list(belief.quantities),
             candidates=list(belief.candidates),
-            notes=belief.notes,
+            notes=belief.notes + belief.learnt,
             _narrow=narrow,
             _steps=steps,
         )
@@ -59,13 +62,10 @@ def _reply(edits: tuple[str, ...]) -> type[BaseModel]:
     return create_model("Evidence", **fields)
 
 
-def _named_edits(voice: Voice, belief: Belief, steps: int) -> Narrow:
+def _named_edits(voice: Voice, belief: Belief, steps: int, named: bool) -> Narrow:
     """The edits that this belief can take, each with the names that it may use."""
     narrow: Narrow = {}
-    # Where the family names the unknowns, a step is one observation of each kind.
-    named = voice.form.public_belief().has_numbers
-    tables = {"events": belief.rates, "outcomes": belief.frequencies, "values": belief.quantities}
-    for key, table in tables.items():
+    for key, table in _counted(belief).items():
         if table:
             each = {"minItems": steps, "maxItems": steps}
             narrow[key] = each if named else {"maxItems": steps * len(table)}
@@ -82,7 +82,17 @@ def _named_edits(voice: Voice, belief: Belief, steps: int) -> Narrow:
     return narrow
 
 
-def _apply(belief: Belief, reply: BaseModel) -> Belief:
+def _counted(belief: Belief) -> dict[str, Collection[str]]:
+    return {"events": belief.rates, "outcomes": belief.frequencies, "values": belief.quantities}
+
+
+def _apply(
+    voice: Voice, belief: Belief, once_each: Sequence[Step] | None, reply: BaseModel
+) -> Belief:
+    for key in _counted(belief):
+        if once_each and len(getattr(reply, key, ())) > len(once_each):
+            actions = [voice.form.show_action(step.action) for step in once_each]
+            raise complain(voice, "one_each", key, actions)
     edited = copy.deepcopy(belief)
     for key, (_, apply) in EDITS.items():
         if key in type(reply).model_fields:

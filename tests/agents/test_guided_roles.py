@@ -1,0 +1,255 @@
+"""The guided roles one at a time, with scripted replies."""
+
+import json
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from llmpsrl.agents.guided import edits
+from llmpsrl.agents.guided.agent import GuidedOptions, guided_psrl
+from llmpsrl.agents.kit import Kit, Voice
+from llmpsrl.bayes.belief import Quantity, Rate
+from llmpsrl.bayes.notation import read_belief
+from llmpsrl.core.errors import BadInput, NoAnswer
+from llmpsrl.core.protocols import Briefing, State, Step
+from llmpsrl.envs.task import load_task
+from llmpsrl.llm.ask import Asker, Backend
+from llmpsrl.llm.model import Reply, Usage
+from llmpsrl.llm.prompts import Prompts
+from llmpsrl.problems.form import Setting
+from llmpsrl.problems.forms import text_form
+from llmpsrl.problems.open import Situation, boxed
+
+
+class Script:
+    """A model that gives its replies in turn and then repeats the last, and an empty journal."""
+
+    def __init__(self, task, *replies, prior=None, belief=None):
+        self.replies, self.requests, self.notes = list(replies), [], []
+        problem, prompts = load_task(task, {})[0].world.problem, Prompts.shipped()
+        labels = tuple("ABCDE") if task == "bernoulli" else ()
+        self.form = text_form(problem, Setting("", prior, Briefing(labels), prompts))
+        cast = dict.fromkeys(("sampler", "planner", "updater"), Backend(self, "script", (99, 99)))
+        asker = Asker(0, 0, 0, prompts, cast, self)
+        voice = Voice(self.form, asker, lambda *note: self.notes.append(note), belief)
+        self.agent = guided_psrl(Kit(problem, 1, np.random.default_rng(0), voice), GuidedOptions())
+
+    async def complete(self, request):
+        self.requests.append(request)
+        reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
+        return Reply(json.dumps(reply), Usage(), "script")
+
+    def find(self, request):
+        return None
+
+    def reject(self, place, fault):
+        pass
+
+    async def after(self, belief, steps):
+        return await self.agent.updater(self.agent.read(belief), steps)
+
+
+def entered(code):
+    """The steps of one guess at the lock. The script, and not their marks, says what they show."""
+    digits, nothing = np.array([list(map(int, code))]), np.zeros(1)
+    states = [State(at, digits[:, :at]) for at in range(4)]
+    marks = np.zeros((1, 1), dtype=int)
+    return [Step(states[at], digits[:, [at]], marks, nothing, states[at + 1]) for at in range(3)]
+
+
+def clues(code, *verdicts):
+    return {"clues": [{"symbol": s, "verdict": v} for s, v in zip(code, verdicts, strict=True)]}
+
+
+def strings(ideas=(), candidates="", spare=""):
+    return {"ideas": ideas, "candidates": candidates, "spare": spare}
+
+
+def evidence(**given):
+    return {"note": "", "ruled_out": [], "supported": [], "added": []} | given
+
+
+START = State(0, boxed(Situation("")))
+SAID = [Step(START, boxed("Try this."), boxed("No."), np.zeros(1), START)]
+PULL = [Step(State(0, np.zeros(1)), np.array([1]), np.ones(1), np.ones(1), State(1, np.zeros(1)))]
+
+
+async def test_the_belief_follows_the_report_and_not_the_feedback():
+    script = Script("lock", clues("123", "right", "elsewhere", "absent"))
+    before = script.agent.read('candidate "142": 2\ncandidate "132": 1\nKeep this.')
+    after = await script.agent.updater(before, entered("123"))
+    assert script.agent.write(after).split("\n") == [
+        'candidate "142": 2',
+        'position 1 is "1"',
+        'position 2 is not "2"',
+        'contains "1", "2"',
+        'lacks "3"',
+        "note: Keep this.",
+    ]
+    assert list(before.candidates) == ["142", "132"]
+
+
+@pytest.mark.parametrize(
+    ("task", "steps", "reply", "reason"),
+    [
+        ("lock", entered("123"), clues("124", "right", "right", "right"), "one item for each"),
+        ("lock", entered("113"), clues("113", "right", "absent", "right"), "No secret could"),
+        ("bernoulli", PULL, {"events": [{"name": "Z", "happened": True}]}, "not one of"),
+        ("bernoulli", PULL, {"events": [{"name": "B", "happened": True}] * 2}, "one item for"),
+    ],
+)
+async def test_an_unusable_report_leaves_the_belief_as_it_was(task, steps, reply, reason):
+    script = Script(task, reply)
+    assert await script.after("", steps) == script.agent.read("")
+    assert len(script.requests) == 3
+    assert reason in script.requests[-1].messages[-1].text
+    assert [topic for topic, _ in script.notes] == ["warning"]
+
+
+async def test_a_reply_that_fails_halfway_applies_none_of_its_edits():
+    script = Script("support", evidence(added=["c"], ruled_out=["nobody"]), evidence())
+    after = await script.after('candidate "a": 1', SAID)
+    assert after.candidates == {"a": 1}
+
+
+async def test_later_evidence_overturns_a_mistake_about_the_same_symbol_and_nothing_else():
+    script = Script("lock", clues("123", "right", "absent", "absent"))
+    known = (await script.after('lacks "1", "9"\ncontains "7"', entered("123"))).constraints
+    assert (known.at, set(known.at_most), set(known.at_least)) == ({0: "1"}, {*"239"}, {*"17"})
+    assert script.notes[0][0] == "warning"
+
+
+async def test_a_symbol_wrongly_ruled_out_returns_once_nothing_else_is_left():
+    script = Script("lock", clues("123", "right", "right", "absent"))
+    lacks = 'lacks "0", "4", "5", "6", "7", "8", "9"'
+    known = (await script.after(lacks, entered("123"))).constraints
+    assert known.allows(np.array(["127", "123", "217"])).tolist() == [True, False, False]
+
+
+async def test_candidates_are_supported_added_and_ruled_out():
+    script = Script("support", evidence(supported=["b"], added=["d"], ruled_out=["a"], note="N."))
+    after = await script.after("\n".join(f'candidate "{name}": 3' for name in "abc"), SAID)
+    assert after.candidates == pytest.approx({"b": 1, "c": 1 / 3, "d": 5 / 9})
+    assert (after.ruled_out, after.learnt) == (["a"], ["N."])
+
+
+async def test_the_belief_stops_growing_and_keeps_what_a_person_wrote():
+    script = Script("support", {})
+    belief = script.agent.read('candidate "first": 1\nA person wrote this.')
+    for turn in range(60):
+        latest, added = list(belief.candidates)[-1], [f"{turn}{half}" for half in "abc"]
+        note = f"{turn} " + "long " * 99
+        script.replies = [evidence(added=added, ruled_out=[latest], note=note)]
+        belief = await script.agent.updater(belief, SAID)
+    assert len(belief.candidates) <= edits.MAX_CANDIDATES
+    assert (len(belief.ruled_out), len(belief.learnt)) == (edits.MAX_RULED_OUT, edits.MAX_NOTES)
+    assert max(map(len, belief.learnt)) == edits.LONGEST_TEXT
+    assert belief.notes == ["A person wrote this."]
+
+
+async def test_live_candidates_are_drawn_by_weight_with_no_call():
+    script = Script("lock")
+    belief = script.agent.read(
+        'candidate "123": 3\ncandidate "456": 1\ncandidate "789": 50\nlacks "7"'
+    )
+    drawn = Counter(
+        [script.form.show_action(await script.agent.sampler(belief)) for _ in range(400)]
+    )
+    assert set(drawn) == {"123", "456"}
+    assert drawn["123"] == pytest.approx(300, abs=26)
+
+
+async def test_an_open_hypothesis_holds_a_draw_of_each_number():
+    script = Script("support")
+    belief = script.agent.read(
+        'rate "r": Beta(3e5, 1e5)\nquantity "q": Normal(mean 7, sd 1e-9), noise 1\n'
+        'frequencies "f": Dirichlet("x": 1e9, "y": 3e9)\nlearnt: L.'
+    )
+    assert (await script.agent.sampler(belief)).split("\n")[1:] == [
+        '"f" is "x" with probability 0.25, "y" with probability 0.75.',
+        '"q" has mean 7.',
+        "Also known: L.",
+    ]
+    assert float((await script.agent.sampler(belief)).split()[3][:-1]) == pytest.approx(0.75, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        (strings(["145", "145", "167", "245", "114", "1"], "189"), {"145": 2, "167": 1}),
+        (strings(["245"], " 189, 188,", "167"), {"189": 1}),
+        (strings(["245"], " 188,", " 167"), {"167": 1}),
+    ],
+)
+async def test_proposals_that_contradict_the_belief_are_dropped(reply, kept):
+    script = Script("lock", reply, belief='position 1 is "1"\ncandidate "234": 1')
+    await script.agent.prepare()
+    assert script.agent.belief.candidates == kept
+
+
+async def test_the_constraints_are_enforced_but_stay_out_of_the_stated_schema():
+    script = Script("lock", strings(["152"]), belief='position 1 is "1"\ncontains "2"')
+    await script.agent.prepare()
+    (request,) = script.requests
+    enforced = re.compile(request.schema["properties"]["candidates"]["pattern"])
+    codes = ("152", "153", "122", "512")
+    assert [code for code in codes if enforced.match(f" {code}," * 3)] == ["152"]
+    assert "pattern" not in request.messages[0].text + json.dumps(request.stable_schema)
+
+
+async def test_with_no_possible_proposal_there_is_no_action():
+    script = Script("lock", strings(["123"], "123", "123"), belief='lacks "1"')
+    with pytest.raises(NoAnswer, match="None of those candidates is possible"):
+        await script.agent.begin_episode()
+
+
+async def test_a_prior_that_missed_the_truth_gets_new_candidates():
+    proposed = [{"name": "A", "weight": 5}, {"name": "b", "weight": 1}, {"name": "c", "weight": 0}]
+    script = Script("support", evidence(ruled_out=["a"]), {"candidates": proposed})
+    assert await script.agent.sampler(await script.after('candidate "a": 1', SAID)) == "b"
+
+
+async def test_the_plan_is_played_as_stated_and_a_short_one_is_asked_again():
+    script = Script("lock", {"actions": ["9", "8"]}, {"actions": ["9", "8", "7"]})
+    policy = await script.agent.planner(np.array([[1, 2, 3]]))
+    actions = [await policy(step.state) for step in entered("987")]
+    assert list(map(script.form.show_action, actions)) == ["9", "8", "7"]
+    assert len(script.requests) == 2
+
+
+async def test_a_prose_prior_is_drafted_over_the_familys_unknowns():
+    rates = [{"name": "b", "alpha": 9, "beta": 1}]
+    draft = {"rates": rates, "candidates": [], "frequencies": [], "quantities": []}
+    script = Script("bernoulli", draft, prior="B usually pays.")
+    await script.agent.prepare()
+    await script.agent.prepare()
+    assert script.agent.belief.rates == dict.fromkeys("ABCDE", Rate(1, 1)) | {"B": Rate(9, 1)}
+    assert ["B usually pays." in request.messages[1].text for request in script.requests] == [True]
+
+
+async def test_a_stated_belief_needs_no_draft():
+    stated = 'quantity "q": Normal(mean 0, sd 1), noise 2'
+    script = Script("support", prior="Prose.", belief=stated)
+    await script.agent.prepare()
+    assert read_belief(script.agent.show_belief()).quantities == {"q": Quantity(0, 1, 2)}
+    assert script.requests == []
+
+
+@pytest.mark.parametrize(
+    ("task", "text", "cause"),
+    [
+        ("bernoulli", 'rate "b": Beta(1, 2)', "Did you mean 'B'"),
+        ("bernoulli", 'candidate "B": 1', "none of this task's candidates"),
+        ("bernoulli", 'lacks "B"', "no hidden string"),
+        ("lock", 'candidate "12": 1', "not exactly 3"),
+        ("lock", 'position 1 is "1"\nlacks "1"', "Nothing meets all"),
+    ],
+)
+def test_a_statement_that_the_task_cannot_honour_is_refused(task, text, cause):
+    agent = Script(task).agent
+    before = agent.show_belief()
+    with pytest.raises(BadInput, match=cause):
+        agent.edit_belief(text)
+    assert agent.show_belief() == before
