@@ -1,5 +1,6 @@
 """The application: its four sections, its themes, and the runs that it is playing."""
 
+import gc
 import importlib
 import os
 import sys
@@ -35,15 +36,11 @@ _SECTION_HELP = {
     "prompts": "Edit a role's prompt and try it",
 }
 _SECONDS_TO_ANSWER = 0.08
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class LlmpsrlApp(App[None]):
     TITLE = "llmpsrl"
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [
-        (0, "-narrow"),
-        (110, "-wide"),
-    ]
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]] | None] = [(0, "-short"), (36, "-tall")]
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(
@@ -64,6 +61,8 @@ class LlmpsrlApp(App[None]):
     def __init__(self, view: Path | None = None, *, pace: float = 1.0) -> None:
         """`pace` scales every pause and animation of a game. At 0 there are none."""
         super().__init__()
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+        self.VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
         self.pace = pace
         self.players: list[Player] = []
         self.pages: dict[str, Page] = {}
@@ -80,6 +79,10 @@ class LlmpsrlApp(App[None]):
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"faint": "#808080", **themes.DARK.variables}
 
+    def on_load(self) -> None:
+        self._collection = gc.get_threshold()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
     def on_mount(self) -> None:
         # Starting a worker process needs a real descriptor, which Textual's stand-in for the
         # stream lacks. Textual puts the terminal's own stream back when it ends.
@@ -88,6 +91,8 @@ class LlmpsrlApp(App[None]):
 
     def on_unmount(self) -> None:
         self._quiet.close()
+        gc.set_threshold(*self._collection)
+        gc.unfreeze()
 
     @work
     async def _load(self) -> None:
@@ -102,6 +107,7 @@ class LlmpsrlApp(App[None]):
         module, screen = _SCREENS[name].split(".")
         code = await off_loop(importlib.import_module, f"llmpsrl.tui.screens.{module}")
         if name not in self.pages:
+            gc.freeze()  # Walking all that was just imported would hold up a key press.
             self.pages[name] = cast(Page, getattr(code, screen)(**arguments))
             self.add_mode(name, lambda: self.pages[name])
         await self.switch_mode(name)
@@ -139,7 +145,7 @@ class LlmpsrlApp(App[None]):
                 player.give_way(_SECONDS_TO_ANSWER)
         await super().on_event(event)
 
-    def notify(self, message: str, **options: Any) -> None:  # type: ignore[override]
+    def notify(self, message: str, **options: Any) -> None:
         super().notify(printable(message), **{**options, "markup": False})
 
     def action_swap_theme(self) -> None:

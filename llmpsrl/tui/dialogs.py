@@ -15,6 +15,7 @@ from textual.widgets.option_list import Option
 from llmpsrl.core.errors import LlmpsrlError
 from llmpsrl.core.text import printable
 from llmpsrl.tui.background import off_loop
+from llmpsrl.tui.editors import LineEditor, TextEditor
 from llmpsrl.tui.text import BAD, MUTED, plain
 
 T = TypeVar("T")
@@ -126,7 +127,7 @@ class Choose(Dialog[str]):
             options.highlighted = values.index(self._current) if self._current in values else 0
             yield options
         typed = "" if self._current in values else printable(self._current)
-        yield Input(typed, placeholder=self._other, compact=True)
+        yield LineEditor(typed, placeholder=self._other, compact=True)
 
     def on_key(self, key: events.Key) -> None:
         """Typing goes to the field, wherever the focus is."""
@@ -186,7 +187,7 @@ class EditText(Dialog[str]):
 
     def body(self) -> ComposeResult:
         yield Static(plain(self._advice, MUTED))
-        yield TextArea(printable(self._text), compact=True)
+        yield TextEditor(printable(self._text), compact=True)
 
     def action_accept(self) -> None:
         text = self.query_one(TextArea).text

@@ -38,13 +38,16 @@ class Game:
         self.role: str | None = None
         """The role that is at work, or is next."""
         self.since = time.monotonic()
+        self.over = False
+        """The run had closed when its events were last taken in."""
         self.episode = 0
         self.rejection = ""
         self.typed_secret: str | None = earlier.typed_secret if earlier else None
         self.story: Story | None = None
         self._reference: list[float] | None = earlier._reference if earlier else None
         self._seen_turns = earlier._turns if earlier else 0
-        self._turns = self._steps_asked = self._steps_taken = 0
+        self._turns: int = 0
+        self._steps_asked = self._steps_taken = 0
         self._beat = self._released = 0.0
         self._events: deque[Event | Turn] = deque()
         self.player = Player(opening, self._events.append, self._gate)
@@ -73,6 +76,7 @@ class Game:
 
     def catch_up(self) -> bool:
         """Take in all that has happened since the last call, and say whether anything had."""
+        self.over = self.player.over.is_set()
         story, count = self.story, len(self._events)
         if story is None:
             return False

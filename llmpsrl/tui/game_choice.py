@@ -51,9 +51,19 @@ class GameChoice:
         }
         return make_plan(self.task, {**given, "trials": 1, "seed": seed})
 
-    def check(self, secret: str | None = None) -> Experiment:
+    def check(self) -> Experiment:
         """Raises `BadInput` if such a game cannot be played."""
-        return design(self.plan(0, secret))
+        return design(self.plan(0))
+
+    def check_secret(self, secret: str) -> None:
+        if self.check().task.family != "guessing":
+            raise BadInput("This task has no secret to type. Choose a guessing game.")
+        try:
+            design(self.plan(0, secret))
+        except BadInput as error:
+            # The message begins with the task's file, which is not at fault here.
+            fault = str(error).partition(": ")[2] or str(error)
+            raise BadInput(fault[0].upper() + fault[1:]) from None
 
     @property
     def is_mock(self) -> bool:
@@ -65,7 +75,7 @@ class GameChoice:
         if self.prompts != DEFAULT_PROMPTS:
             rows.append(("o", "prompts", self.prompts))
         settings = [
-            Content.assemble((f"{key} ", KEY), (f"{name:<7}", MUTED), plain(shorten(value, 200)))
+            Content.assemble((f"{key} ", KEY), (f"{name:<8}", MUTED), plain(shorten(value, 200)))
             for key, name, value in rows
         ]
         demo = Content.assemble(("\nd ", KEY), "watch a recording of a real model")

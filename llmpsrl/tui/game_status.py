@@ -37,7 +37,8 @@ def status(game: Game) -> Content:
         edited = " Edited, so comparisons leave it out." if story.edited else ""
         return outcome(story) + Content.styled(edited, CAUTION)
     if reason := player.halted.get(0) or next(iter(player.reasons), None):
-        return Content.assemble(plain(f"✗ {shorten(reason, 300)} ", BAD), ("r", KEY), " resumes.")
+        remedy = Content.assemble(("r", KEY), " resumes.") if game.over else Content()
+        return plain(f"✗ {shorten(reason, 300)} ", BAD) + remedy
     if wait := player.wait_of(0):
         retry = f"Retry {player.retries[0]} in {math.ceil(wait[0])} s: {shorten(wait[1], 200)}"
         return plain(f"! {retry}", CAUTION)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from textual import events
 from textual.app import ComposeResult
+from textual.await_remove import AwaitRemove
 from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
@@ -57,6 +58,7 @@ class SectionBar(Widget):
 class Page(Screen[None]):
     DEFAULT_CSS = """
     Page > #status { height: auto; max-height: 5; padding: 0 1; }
+    Page.-wide > Footer FooterKey.-compact { margin: 0 1; }
     """
     ABOUT = ""
     """For the help screen, as markup."""
@@ -73,6 +75,11 @@ class Page(Screen[None]):
         yield from self.body()
         yield Static(id="status")
         yield Footer(compact=True, show_command_palette=False)
+
+    def remove(self) -> AwaitRemove:
+        """Textual would cancel the workers only after the widgets that they use are gone."""
+        self.workers.cancel_node(self)
+        return super().remove()
 
     def unsaved(self) -> list[str]:
         """What quitting would lose."""

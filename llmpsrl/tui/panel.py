@@ -57,6 +57,8 @@ class Panel(VerticalScroll, inherit_bindings=False):
 
     def scroll_to_line(self, number: int) -> None:
         """Bring a line of the text into view, however the lines above it wrap."""
+        if not self.is_attached:
+            return
         width = max(1, self.scrollable_content_region.width)
         above = sum(len(line.wrap(width)) for line in self._text.split("\n")[:number])
         in_view = above < self.scrollable_content_region.height - 1

@@ -94,20 +94,22 @@ def _reference(
 
 def _interleave(story: Sequence[Moment], calls: Sequence[Call]) -> Iterator[Moment | Call]:
     """Put each call before the first moment that it can have led to."""
-    waiting, begun = deque(calls), False
-    for moment in story:
-        begun |= not (isinstance(moment, TrialBegan) or _topic(moment) == "belief")
-        reached = (moment.episode, moment.step, _rank(moment))
-        while begun and waiting and _position(waiting[0], waiting) <= reached:
+    waiting = deque(calls)
+    for position, moment in enumerate(story):
+        rank = _rank(moment)
+        if _topic(moment) == "belief" and _topic(story[position - 1]) == "hypothesis":
+            rank = _rank(story[position - 1])  # The sampler added its candidates to the belief.
+        opens_trial = position == 0 or (position == 1 and _topic(moment) == "belief")
+        while waiting and not opens_trial:
+            place = waiting[0].place
+            # An updater that is the first to be called is drafting the prior.
+            drafting = place.role == calls[0].place.role == "updater" and place[2:4] == (0, 0)
+            due = (place.episode, place.step, _RANK_OF_ROLE.get(place.role, _STEP_RANK))
+            if due > (moment.episode, moment.step, rank) and not drafting:
+                break
             yield waiting.popleft()
         yield moment
     yield from waiting
-
-
-def _position(call: Call, waiting: Sequence[Call]) -> tuple[int, int, int]:
-    """A call that came just before one of a lower rank, such as a draft of the prior, takes it."""
-    places = [call.place, *([waiting[1].place] if len(waiting) > 1 else [])]
-    return min((p.episode, p.step, _RANK_OF_ROLE.get(p.role, _STEP_RANK)) for p in places)
 
 
 def _topic(moment: Moment | Call) -> str | None:

@@ -52,7 +52,7 @@ def _spending(story: Story) -> Content:
 def model_badge(model: str | None, *, mock: bool) -> Content:
     if mock:
         return Content.styled(MOCK_NOTICE, f"bold {CAUTION}")
-    return plain(shorten(model or "no model", 200), "bold")
+    return plain(shorten(model or "no model", 200).partition(",")[0], "bold")
 
 
 def outcome(story: Story) -> Content:

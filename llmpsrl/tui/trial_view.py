@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.containers import Container, Horizontal, Vertical
+from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.timer import Timer
 
@@ -27,6 +27,7 @@ PANEL_OF_ROLE = {
     "planner": "action",
     "actor": "action",
 }
+_SIDE = ("belief", "hypothesis", "action", "exact", "score")
 _DRAWINGS = {"bandit": draw_bandit, "tabular": draw_grid}
 _SECONDS_A_TILE = 0.11
 _MOST_STEPS = 200
@@ -38,7 +39,7 @@ class TrialView(Horizontal):
         height: 1fr;
         & > #stage { width: 38; padding: 0 1; }
         & > #side { width: 1fr; padding-right: 1; }
-        #minds, #belief, #transcript { height: 1fr; }
+        #belief, #transcript { height: 1fr; }
         #exact { height: auto; max-height: 3; }
         #hypothesis { height: auto; max-height: 4; }
         #action { height: auto; min-height: 3; max-height: 5; }
@@ -47,9 +48,9 @@ class TrialView(Horizontal):
     Screen.-wide TrialView > #stage { width: 45%; max-width: 70; }
     Screen.-wide.-tall TrialView {
         padding-top: 1;
-        #exact { height: 4fr; max-height: 100%; }
-        #minds { height: 3fr; }
-        #hypothesis { max-height: 10; }
+        #exact { max-height: 22%; }
+        &.-guessing #exact { max-height: 42%; }
+        #hypothesis { max-height: 18%; }
         #action { min-height: 4; max-height: 9; }
     }
     """
@@ -58,6 +59,9 @@ class TrialView(Horizontal):
     def __init__(self, *, animated: bool) -> None:
         super().__init__()
         self._animated = animated
+        self._canvas = Canvas()
+        self._panels = {name: Panel(id=name) for name in _SIDE}
+        self._panels["transcript"] = Panel("Steps", id="transcript")
         self._story: Story | None = None
         self._steps_shown = self._face_down = 0
         self._beliefs: tuple[str | None, str] | None = None
@@ -66,17 +70,17 @@ class TrialView(Horizontal):
 
     def compose(self) -> ComposeResult:
         with Vertical(id="stage"):
-            yield Canvas()
-            yield Panel("Steps", id="transcript")
+            yield self._canvas
+            yield self._panels["transcript"]
         with Vertical(id="side"):
-            with Container(id="minds"):
-                yield Panel(id="belief")
-            for name in ("hypothesis", "action", "exact", "score"):
-                yield Panel(id=name)
+            yield from (self._panels[name] for name in _SIDE)
 
     def on_resize(self) -> None:
-        if self._story:
-            self.call_after_refresh(self.show, self._story)
+        self.call_after_refresh(self._show_again)
+
+    def _show_again(self) -> None:
+        if self._story and self.is_attached:
+            self.show(self._story)
 
     def show(self, story: Story) -> None:
         one_more = story is self._story and len(story.steps) == self._steps_shown + 1
@@ -88,18 +92,18 @@ class TrialView(Horizontal):
         self._story, self._steps_shown = story, len(story.steps)
         self._show_board(story)
         self._show_belief(story)
-        self._panel("hypothesis").display = "sampler" in story.entry.steps
+        self._panels["hypothesis"].display = "sampler" in story.entry.steps
         for name, text in (
             ("hypothesis", plain(story.hypothesis or "–")),
             ("action", _action(story)),
         ):
-            if self._panel(name).show(text):
-                self._panel(name).scroll_home(animate=False)
+            if self._panels[name].show(text):
+                self._panels[name].scroll_home(animate=False)
         exact = _exact(story, roomy=self.screen.has_class("-wide", "-tall"))
-        self._panel("exact").display = exact is not None
-        self._panel("exact").show(exact or Content())
-        score = self._panel("score")
-        score.show(write_scores(story, score.size.width or 40))
+        self._panels["exact"].display = exact is not None
+        self._panels["exact"].show(exact or Content())
+        self._show_scores()
+        self.call_after_refresh(self._show_scores)
         self.show_work(*self._working)
 
     def show_work(self, role: str | None, doing: str = "") -> None:
@@ -115,11 +119,14 @@ class TrialView(Horizontal):
                 if working
                 else (f" · {roles[name]}" if name in roles else "", MUTED)
             )
-            self._panel(name).retitle(Content.assemble(title, by).rstrip())
-            self._panel(name).set_class(working, "-working")
+            self._panels[name].retitle(Content.assemble(title, by).rstrip())
+            self._panels[name].set_class(working, "-working")
 
-    def _panel(self, name: str) -> Panel:
-        return self.get_widget_by_id(name, Panel)
+    def _show_scores(self) -> None:
+        """Its bars need its width, which is known only once it has been laid out."""
+        if self._story and self.is_attached:
+            score = self._panels["score"]
+            score.show(write_scores(self._story, score.size.width))
 
     def _turn_later(self) -> None:
         if self._turning:
@@ -133,10 +140,11 @@ class TrialView(Horizontal):
             self._turning = self.set_timer(_SECONDS_A_TILE, self._turn_tile)
 
     def _show_board(self, story: Story) -> None:
-        board, canvas = story.scene.get("board", ""), self.query_one(Canvas)
-        transcript = self._panel("transcript")
+        board, canvas = story.scene.get("board", ""), self._canvas
+        transcript = self._panels["transcript"]
         canvas.display = board == "guessing" or board in _DRAWINGS
         transcript.display = board != "guessing"
+        self.set_class(board == "guessing", "-guessing")
         if board == "guessing":
             canvas.draw(partial(draw_guessing, story, face_down=self._face_down))
             return
@@ -146,7 +154,7 @@ class TrialView(Horizontal):
             transcript.scroll_end(animate=False)
 
     def _show_belief(self, story: Story) -> None:
-        panel = self._panel("belief")
+        panel = self._panels["belief"]
         if story.advice:
             beliefs: tuple[str | None, str] = (
                 "\n".join(story.advice[:-1]),
@@ -169,7 +177,8 @@ def _titles(story: Story) -> dict[str, Content]:
     setting = f" · {experiment.task.name}, seed {experiment.seed}"
     action = "Guess" if experiment.traits.game else "Action"
     if experiment.traits.game and story.steps:
-        action += f" {story.steps[-1].episode + 1}"
+        latest = story.steps[-1].episode
+        action = "Last guess" if (story.hypothesis_episode or 0) > latest else f"Guess {latest + 1}"
     return {
         "belief": Content.assemble((belief, "bold"), (" edited" * story.edited, CAUTION)),
         "hypothesis": Content.styled("Hypothesis", "bold"),

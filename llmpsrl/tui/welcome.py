@@ -15,9 +15,9 @@ from llmpsrl.tui.text import KEY, MUTED, lines
 _LOOP = Content.from_markup(
     f"""[b]Watch an agent explore like a Bayesian[/]
 
-[{KEY}]sampler[/]  draws a hypothesis from a belief
+[{KEY}]sampler[/]  draws a hypothesis
 [{KEY}]planner[/]  acts as if it were true
-[{KEY}]updater[/]  rewrites the belief, and repeat
+[{KEY}]updater[/]  rewrites the belief
 """
 )
 

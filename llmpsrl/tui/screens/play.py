@@ -125,11 +125,10 @@ class PlayScreen(Page):
         game, view = self.game, self.query_one(TrialView)
         if game is None or game.story is None:
             return
-        over = game.player.over.is_set()
         if game.catch_up():
             view.show(game.story)
         state = "paused" if game.paused else "playing"
-        if game.story.ended or over:
+        if game.story.ended or game.over:
             state = "over" if game.story.ended else "stopped"
         if state != self.state:
             self._enter(state)
@@ -138,7 +137,7 @@ class PlayScreen(Page):
         )
         if not self._busy:
             self.say(game_status.status(game))
-        if over:
+        if game.over:
             self._clock.pause()
 
     def action_start(self) -> None:
@@ -233,12 +232,10 @@ class PlayScreen(Page):
 
     @work(exclusive=True, group="dialog")
     async def action_secret(self) -> None:
-        def check(secret: str) -> None:
-            if not self.choice.check().traits.game:
-                raise LlmpsrlError("This task has no secret to type. Choose a guessing game.")
-            self.choice.check(secret)
-
-        advice = "The agent never sees it. Enter starts a new game."
+        advice, check = (
+            "The agent never sees it. Enter starts a new game.",
+            self.choice.check_secret,
+        )
         ask = Choose("Your secret", other="a word or a code", check=check, advice=advice)
         if secret := await self.app.push_screen_wait(ask):
             self.deal(fresh_seed(), secret)

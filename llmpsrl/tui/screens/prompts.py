@@ -22,6 +22,7 @@ from llmpsrl.tui import menus
 from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.dialogs import Choice, Choose, Confirm
 from llmpsrl.tui.drafts import Draft, preview
+from llmpsrl.tui.editors import TextEditor
 from llmpsrl.tui.exchange import write_messages
 from llmpsrl.tui.fields import Field, Picker
 from llmpsrl.tui.page import Page
@@ -85,7 +86,7 @@ class PromptsScreen(Page):
             yield Field("Agent", Picker("llm-psrl", self._ask_agent, "agent"))
             yield Field("Task", Picker("wordle", menus.ask_task, "task"))
         with Container(id="panes"):
-            yield TextArea(id="editor", show_line_numbers=True)
+            yield TextEditor(id="editor", show_line_numbers=True)
             yield Panel("Preview", id="preview")
 
     def on_mount(self) -> None:

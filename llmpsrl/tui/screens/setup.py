@@ -22,6 +22,7 @@ from llmpsrl.tui import menus
 from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.consent import may_download
 from llmpsrl.tui.dialogs import Choose, Confirm
+from llmpsrl.tui.editors import LineEditor
 from llmpsrl.tui.fields import Checklist, Field, Picker
 from llmpsrl.tui.outlook import Outlook
 from llmpsrl.tui.page import Page
@@ -89,11 +90,11 @@ class SetupScreen(Page):
         def number(name: str) -> Field:
             default = Plan.model_fields[name].default
             hint = "the task's" if default is None else f"{default:g}"
-            return Field(_NUMBERS[name], Input(placeholder=hint, id=name, compact=True))
+            return Field(_NUMBERS[name], LineEditor(placeholder=hint, id=name, compact=True))
 
         with HorizontalGroup():
             yield Field("Task", Picker("wordle", menus.ask_task, "task"))
-            yield Field("Set", Input(placeholder="key=value …", id="set", compact=True))
+            yield Field("Set", LineEditor(placeholder="key=value …", id="set", compact=True))
         with Horizontal(id="lists"):
             yield Checklist("Agents", "a adds", "agents")
             yield Checklist("Models", "✓ ready · m adds", "models")
@@ -105,7 +106,9 @@ class SetupScreen(Page):
                 "", Button("Start", "primary", id="start", action="screen.start", compact=True)
             )
         with HorizontalGroup():
-            yield Field("Prompts", Input(placeholder=DEFAULT_PROMPTS, id="prompts", compact=True))
+            yield Field(
+                "Prompts", LineEditor(placeholder=DEFAULT_PROMPTS, id="prompts", compact=True)
+            )
         yield Panel("Estimate", id="estimate")
         yield Panel("The same from a shell", id="command")
 
@@ -222,7 +225,9 @@ class SetupScreen(Page):
             outlook = await off_loop(self._plan())
             question = Confirm("Start the comparison", f"{outlook.summary()}\n{outlook.cap()}")
             agreed = await may_download(self.app, outlook.experiment)
-            if agreed and (outlook.free or await self.app.push_screen_wait(question)):
+            if agreed and not outlook.free:
+                agreed = await self.app.push_screen_wait(question) is True
+            if agreed:
                 await self._start(outlook)
             self.say(Content())
         except LlmpsrlError as error:

@@ -1,0 +1,94 @@
+"""Drive the app as a person would: press keys, and read what is on the screen."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import pytest
+from textual import events
+
+from llmpsrl.tui.app import LlmpsrlApp
+from llmpsrl.tui.launch import stop_runs
+
+
+class Person:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+        self.farewell = []
+
+    @property
+    def screen(self):
+        return self.app.screen
+
+    @property
+    def lines(self):
+        return [strip.text for strip in self.screen._compositor.render_strips()]
+
+    @property
+    def text(self):
+        """The screen, with each run of spaces and line ends as one space."""
+        return " ".join(" ".join(self.lines).split())
+
+    def panel(self, name):
+        return self.screen.query_one(f"#{name} > Static").content.plain
+
+    async def until(self, condition, seconds=30):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert self.app.is_running, "the app has closed"
+            if time.monotonic() > deadline:
+                pytest.fail("\n".join(["Gave up waiting at this screen:", *self.lines]))
+            await asyncio.sleep(0.03)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(map(self.text.__contains__, texts)))
+
+    async def press(self, *keys, sees=None):
+        for key in keys:
+            # Quicker than the pilot's own press, which waits for the whole process to be idle.
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+            await self.pilot.pause(0.01)
+        if sees:
+            await self.sees(sees)
+
+    async def enter(self, text, sees=None):
+        """Put text in the dialog's field and accept it."""
+        await self.until(lambda: self.screen.is_modal and self.screen.query("Input"))
+        field = self.screen.query("Input").first()
+        field.value = text
+        self.screen.set_focus(field)
+        await self.press("enter", sees=sees)
+
+    async def start_paused(self, seed=7, secret=None, **choice):
+        play = self.screen
+        play.propose(replace(play.choice, **choice))
+        play.deal(seed, secret, paused=True)
+        await self.until(lambda: play.state == "paused" and play.game.held)
+
+    async def step(self, turns=1):
+        game = self.screen.game
+        for _ in range(turns):
+            held = game.held
+            game.step()
+            await self.until(lambda h=held: game.held not in (h, None) or game.player.over.is_set())
+        self.screen._tick()
+        await self.pilot.pause(0)
+
+
+@pytest.fixture
+def open_app():
+    @asynccontextmanager
+    async def opened(view=None, size=(80, 24), pace=0):
+        app = LlmpsrlApp(view, pace=pace)
+        try:
+            async with app.run_test(size=size, notifications=True) as pilot:
+                person = Person(pilot)
+                await person.sees("Help")
+                yield person
+                app.workers.cancel_all()
+        finally:
+            farewell = stop_runs(app)
+        person.farewell = farewell
+
+    return opened

@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import pytest
+
+from llmpsrl.llm.journal import Call
+from llmpsrl.runs.events import Noted, Stepped
+from llmpsrl.tui.background import off_loop
+from llmpsrl.tui.recording import Recording
+from tests.loopback import Loopback
+from tests.playing import bandit_player, play
+
+
+async def test_view_steps_both_ways_with_the_exact_calls_and_makes_none(open_app):
+    with Loopback(bandit_player) as server:
+        played = await off_loop(
+            play, "bernoulli", ["llm-psrl"], [server.spec()], trials=1, episodes=3
+        )
+        made, stored = len(server.requests), (played.folder / "run.sqlite").read_bytes()
+        async with open_app(played.folder, size=(160, 50)) as person:
+            await person.sees("frame 1 of 9")
+            start = person.lines
+            await person.press("c", sees="No model was called")
+            for request, call in zip(server.requests[:3], played.calls(), strict=False):
+                await person.press("right", sees=f"Call to the {call.place.role}")
+                assert call.reply.text in person.panel("call")
+                assert all(text in person.panel("call") for _, text in request.messages)
+            await person.press("c", "end", sees="Played 3 episodes")
+            await person.sees("8 calls", "The truth")
+            await person.press("left", sees="frame 8 of 9")
+            await person.pilot.click("#timeline", offset=(0, 0))
+            await person.until(lambda: person.lines == start)
+        assert len(server.requests) == made
+    assert (played.folder / "run.sqlite").read_bytes() == stored
+
+
+async def test_past_runs_are_listed_and_a_numeric_trial_opens(open_app):
+    played = await off_loop(play, "lock", ["psrl"], trials=3)
+    Path("runs/junk").mkdir()
+    Path("runs/junk/run.sqlite").write_text("not a run")
+    async with open_app() as person:
+        await person.press("3", sees="lock ✓ 3 trials psrl")
+        await person.press("o")
+        await person.enter("runs/junk", sees="Cannot read the run")
+        await person.press("escape", "enter", sees="✓ Complete")
+        await person.press("t", sees="Trial 3")
+        await person.press("enter", sees="no steps")
+        await person.press("right_square_bracket", sees="Trial 2 of 3")
+        await person.press("end", sees=f"Solved in {played.totals()[1] + 1:g} ")
+
+
+@pytest.mark.parametrize(
+    ("task", "agent"),
+    [
+        ("lock", "llm-psrl"),
+        ("lock", "llm-psrl,update=step"),
+        ("lock", "llm-psrl,sampler=exact"),
+        ("wordle", "llm-psrl-guided"),
+        ("riverswim", "reflexion"),
+        ("support", "llm-psrl"),
+        ("support", "llm-psrl-guided"),
+    ],
+)
+def test_a_replay_puts_calls_and_moments_in_the_order_in_which_they_happened(task, agent):
+    played = play(task, [agent], trials=1, episodes=3)
+    live = [getattr(event, "call", event) for event in played.events]
+    frames = Recording.read(played.folder).frames
+    replayed = [event for frame in frames for event in frame.events]
+
+    def outline(events):
+        kept = (event for event in events if isinstance(event, Call | Noted | Stepped))
+        if "guided" in agent:  # Its candidates are shown with the sampler's call, not a turn later.
+            kept = (e for e in kept if not (getattr(e, "topic", "") == "belief" and e.step == 0))
+        return [event.place if isinstance(event, Call) else event for event in kept]
+
+    assert outline(replayed) == outline(live)
+    assert all(sum(isinstance(e, Call) for e in frame.events) <= 1 for frame in frames)
