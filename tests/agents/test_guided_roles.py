@@ -96,8 +96,8 @@ async def test_the_belief_follows_the_report_and_not_the_feedback():
     [
         ("lock", entered("123"), clues("124", "right", "right", "right"), "one item for each"),
         ("lock", entered("113"), clues("113", "right", "absent", "right"), "No secret could"),
-        ("bernoulli", PULL, {"events": [{"name": "Z", "happened": True}]}, "not one of"),
-        ("bernoulli", PULL, {"events": [{"name": "B", "happened": True}] * 2}, "one item for"),
+        ("bernoulli", PULL, {"events": [{"name": "Z", "success": True}]}, "not one of"),
+        ("bernoulli", PULL, {"events": [{"name": "B", "success": True}] * 2}, "one item for"),
     ],
 )
 async def test_an_unusable_report_leaves_the_belief_as_it_was(task, steps, reply, reason):

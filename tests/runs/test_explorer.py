@@ -275,7 +275,7 @@ def test_the_guided_agent_counts_exactly_and_plays_the_arm_that_pays():
         values = request.values
         if role == "updater":
             events = [
-                {"name": step.action, "happened": step.reward > 0} for step in values["steps"]
+                {"name": step.action, "success": step.reward > 0} for step in values["steps"]
             ]
             return {"events": events, "note": ""}
         drawn = {a: values["hypothesis"].partition(f'"{a}"')[2] for a in values["actions"]}
@@ -300,7 +300,7 @@ async def test_the_guided_agent_drafts_a_prose_prior_once_and_before_any_history
         rates = [{"name": "a", "alpha": 2, "beta": 3}]
         if template == "updater-draft":
             return {"rates": rates, "candidates": [], "frequencies": [], "quantities": []}
-        return {"events": [{"name": "a", "happened": True}], "note": "", "action": "a"}
+        return {"events": [{"name": "a", "success": True}], "note": "", "action": "a"}
 
     agent = Explorer("saved", agent="llm-psrl-guided", model=model, actions=["a"], **TASK)
     agent.remember([{"action": "a", "reward": 1}], learn=False)

@@ -25,7 +25,7 @@ MARKS = {"right": IN_PLACE, "elsewhere": ELSEWHERE, "absent": ABSENT}
 
 class Event(BaseModel):
     name: str
-    happened: bool
+    success: bool
 
 
 class Outcome(BaseModel):
@@ -57,7 +57,7 @@ def _count_events(belief: Belief, events: Sequence[Event]) -> None:
     for event in events:
         name = _named(event.name, belief.rates)
         alpha, beta = belief.rates[name]
-        belief.rates[name] = Rate(alpha + event.happened, beta + (not event.happened))
+        belief.rates[name] = Rate(alpha + event.success, beta + (not event.success))
 
 
 def _count_outcomes(belief: Belief, outcomes: Sequence[Outcome]) -> None:

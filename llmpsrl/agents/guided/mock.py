@@ -44,7 +44,7 @@ def _observations(form: ExactForm, step: Step) -> Iterator[Edit]:
     after = form.to_belief(posterior)
     for name, rate in after.rates.items():
         if rate != before.rates[name]:
-            yield "events", {"name": name, "happened": rate.alpha > before.rates[name].alpha}
+            yield "events", {"name": name, "success": rate.alpha > before.rates[name].alpha}
     for name, counts in after.frequencies.items():
         for outcome, count in counts.items():
             if count > before.frequencies[name][outcome]:
