@@ -84,7 +84,8 @@ class Constraints:
             return symbols[position] == ord(symbol) if position < len(symbols) else nowhere
 
         def count(symbol: str) -> Array:
-            return np.add.reduce(symbols == ord(symbol), axis=0, dtype=np.int32)  # type: ignore[no-any-return]
+            times: Array = (symbols == ord(symbol)).sum(axis=0)
+            return times
 
         tests = [~nowhere]
         tests += [has(symbol, position) for position, symbol in self.at.items()]

@@ -1,7 +1,7 @@
 """The table of commands, and the one place where errors become messages and exit statuses."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -12,7 +12,7 @@ from llmpsrl.core.errors import LlmpsrlError, Stopped
 from llmpsrl.core.text import printable
 from llmpsrl.core.version import __version__
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
     "resume": run.resume,
     "report": report.report,

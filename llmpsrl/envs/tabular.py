@@ -62,8 +62,8 @@ class Table:
     def mdp(self) -> Mdp:
         actions, states, _ = self.chance.shape
         transitions = np.zeros((actions, states, states))
-        action, state, _ = np.indices(self.chance.shape, sparse=True)
-        np.add.at(transitions, (action, state, self.next_state), self.chance)
+        moves = np.indices(self.chance.shape)[:2]
+        np.add.at(transitions, (*moves, self.next_state), self.chance)
         return Mdp(transitions[None], (self.chance * self.reward).sum(axis=-1)[None])
 
     @cached_property

@@ -146,15 +146,17 @@ def _failure(backend: Backend, role: str, fault: str) -> Exception:
 
 @lru_cache(maxsize=512)
 def _schema(reply: type[BaseModel]) -> tuple[dict[str, Any], str]:
+    """The schema to enforce, closed so that no model runs on with more keys, and its text."""
     schema = _untitled(reply.model_json_schema())
-    return schema, json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+    for part in (schema, *schema.get("$defs", {}).values()):
+        part["additionalProperties"] = False
+    return schema, text
 
 
 def _narrowed(schema: dict[str, Any], keywords: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """A path is field names joined by dots, with `*` for the items of a list."""
     narrow = copy.deepcopy(schema)
-    for part in (narrow, *narrow.get("$defs", {}).values()):
-        part["additionalProperties"] = False
     for path, added in keywords.items():
         node = narrow
         for name in path.split("."):

@@ -119,7 +119,7 @@ class StoredRun:
             "SELECT entry, trial, role, model, NULL, 0, 0, 0, 0, 0, 0, sum(cost), 0, 0, 0, NULL "
             "FROM charges GROUP BY entry, trial, role, model"
         )
-        return [Spending(*r[:6], Usage(*r[6:11]), *r[11:14], bool(r[14]), r[15]) for r in rows]  # type: ignore[call-arg]
+        return [_spending(row) for row in rows]
 
     def spent(self) -> Spend:
         """What counts against the caps."""
@@ -159,6 +159,14 @@ class StoredRun:
             kind,
         )
         return {position: json.loads(value) for position, value in rows}
+
+
+def _spending(row: tuple[Any, ...]) -> Spending:
+    entry, trial, role, model, served, calls, *usage, cost, seconds, invalid, dropped, began = row
+    used, restarted = Usage(*usage), bool(dropped)
+    return Spending(
+        entry, trial, role, model, served, calls, used, cost, seconds, invalid, restarted, began
+    )
 
 
 def _call(place: Place, row: tuple[Any, ...]) -> Call:

@@ -78,7 +78,9 @@ class Guessing:
     def feedback(self, secret: Array, guess: Array, position: int) -> Array:
         """The marks of one step. Symbols are the first axis, pairs the second."""
         if self.by_symbol:
-            return (secret == guess).any(axis=0).view(np.uint8) + (secret[position] == guess)  # type: ignore[no-any-return]
+            present = (secret == guess).any(axis=0).view(np.uint8)
+            marks: Array = present + (secret[position] == guess)
+            return marks
         marks = word_marks(secret, guess)
         return np.sort(marks, axis=0) if self.counts_only else marks
 
@@ -128,4 +130,4 @@ class PossibleSecrets:
 
     def sample(self, rng: np.random.Generator) -> Array:
         bounds = np.searchsorted(self.trial, np.arange(self.trials + 1, dtype=np.int32))
-        return self.problem.secrets.T[self.secret[rng.integers(bounds[:-1], bounds[1:])]]  # type: ignore[no-any-return]
+        return self.problem.secrets.T[self.secret[rng.integers(bounds[:-1], bounds[1:])]]
