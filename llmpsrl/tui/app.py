@@ -1,6 +1,5 @@
 """The application: its four sections, its themes, and the runs that it is playing."""
 
-import gc
 import importlib
 import os
 import sys
@@ -17,6 +16,7 @@ from textual.screen import ModalScreen, Screen
 from llmpsrl.core.text import printable
 from llmpsrl.tui import themes
 from llmpsrl.tui.background import off_loop
+from llmpsrl.tui.collector import Collector
 from llmpsrl.tui.page import SECTIONS, Page
 from llmpsrl.tui.welcome import FirstFrame
 
@@ -35,12 +35,13 @@ _SECTION_HELP = {
     "runs": "List, replay and resume past runs",
     "prompts": "Edit a role's prompt and try it",
 }
-_SECONDS_TO_ANSWER = 0.08
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_SECONDS_TO_ANSWER = 0.15
 
 
 class LlmpsrlApp(App[None]):
     TITLE = "llmpsrl"
+    # Textual fails on text that is wrapped to no width, as in a very narrow window.
+    CSS = "Static, Button { min-width: 8; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(
@@ -68,6 +69,7 @@ class LlmpsrlApp(App[None]):
         self.pages: dict[str, Page] = {}
         """The first screen of each section that has been opened."""
         self._view = view
+        self._collector = Collector()
         self._first_frame = FirstFrame()
         for theme in (themes.DARK, themes.LIGHT):
             self.register_theme(theme)
@@ -80,8 +82,7 @@ class LlmpsrlApp(App[None]):
         return {"faint": "#808080", **themes.DARK.variables}
 
     def on_load(self) -> None:
-        self._collection = gc.get_threshold()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        self._collector.start()
 
     def on_mount(self) -> None:
         # Starting a worker process needs a real descriptor, which Textual's stand-in for the
@@ -91,8 +92,7 @@ class LlmpsrlApp(App[None]):
 
     def on_unmount(self) -> None:
         self._quiet.close()
-        gc.set_threshold(*self._collection)
-        gc.unfreeze()
+        self._collector.stop()
 
     @work
     async def _load(self) -> None:
@@ -107,7 +107,7 @@ class LlmpsrlApp(App[None]):
         module, screen = _SCREENS[name].split(".")
         code = await off_loop(importlib.import_module, f"llmpsrl.tui.screens.{module}")
         if name not in self.pages:
-            gc.freeze()  # Walking all that was just imported would hold up a key press.
+            self._collector.spare_imports()
             self.pages[name] = cast(Page, getattr(code, screen)(**arguments))
             self.add_mode(name, lambda: self.pages[name])
         await self.switch_mode(name)
@@ -141,6 +141,7 @@ class LlmpsrlApp(App[None]):
         if isinstance(
             event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
         ):
+            self._collector.hold_off(_SECONDS_TO_ANSWER)
             for player in self.players:
                 player.give_way(_SECONDS_TO_ANSWER)
         await super().on_event(event)

@@ -6,12 +6,17 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import ParamSpec, TypeVar
 
+from llmpsrl.core.errors import LlmpsrlError
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 async def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Like `asyncio.to_thread`, but quitting never waits for the thread."""
+    """Like `asyncio.to_thread`, but quitting never waits for the thread.
+
+    Whatever the work raises arrives as an `LlmpsrlError`, which screens show.
+    """
     result: Future[T] = Future()
 
     def run() -> None:
@@ -19,7 +24,16 @@ async def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T
             try:
                 result.set_result(work(*args, **kwargs))
             except BaseException as error:
-                result.set_exception(error)
+                result.set_exception(showable(error))
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(result)
+
+
+def showable(error: BaseException) -> LlmpsrlError:
+    """A fault in one screen must not close the app, and with it the runs that are playing."""
+    if isinstance(error, LlmpsrlError):
+        return error
+    shown = LlmpsrlError(f"{type(error).__name__}: {error}")
+    shown.__cause__ = error
+    return shown

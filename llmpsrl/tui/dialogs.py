@@ -37,6 +37,7 @@ class Dialog(ModalScreen[T | None]):
         OptionList { background: $surface; text-wrap: nowrap; text-overflow: ellipsis; }
         Input { margin-top: 1; background: $panel; }
         TextArea { height: 14; scrollbar-size-vertical: 1; }
+        #fault { min-height: 2; }
         #buttons { align-horizontal: right; }
         Button { margin-left: 2; }
     }
@@ -139,6 +140,14 @@ class Choose(Dialog[str]):
                 self.set_focus(field)
             field.insert_text_at_cursor(key.character)
 
+    @on(OptionList.OptionHighlighted)
+    def _explain(self, moved: OptionList.OptionHighlighted) -> None:
+        """Give the note in full where its line may have been cut short."""
+        lines = describe(self._choices)
+        cut = max(line.cell_length for line in lines) > min(0.94 * self.app.size.width, 100) - 5
+        note = self._choices[moved.option_index].note if cut else ""
+        self.query_one("#fault", Static).update(plain(note, MUTED))
+
     @on(OptionList.OptionSelected)
     def _picked(self, picked: OptionList.OptionSelected) -> None:
         self._answer(self._choices[picked.option_index].value)
@@ -202,7 +211,7 @@ class EditText(Dialog[str]):
 
 class Read(Dialog[None]):
     DEFAULT_CSS = """
-    Read > Vertical > VerticalScroll { max-height: 20; }
+    Read > Vertical > VerticalScroll { max-height: 19; }
     Read.-tall > Vertical > VerticalScroll { max-height: 32; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,enter,question_mark,f1", "cancel")]

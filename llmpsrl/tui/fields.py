@@ -41,7 +41,7 @@ class Picker(Button):
 
     DEFAULT_CSS = """
     Picker.-textual-compact.-style-default {
-        width: 1fr; min-width: 0; background: $panel; text-style: none;
+        width: 1fr; background: $panel; text-style: none;
         text-align: left; content-align: left middle; text-wrap: nowrap; text-overflow: ellipsis;
         &:focus { background: $primary 30%; text-style: bold; }
     }

@@ -9,11 +9,12 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
-from llmpsrl.core.errors import LlmpsrlError, Stopped
+from llmpsrl.core.errors import Stopped
 from llmpsrl.runs.events import Event, Halted, Listener, Notice, Waiting
 from llmpsrl.runs.experiment import Experiment
 from llmpsrl.runs.narrator import Gate
 from llmpsrl.runs.run import Run
+from llmpsrl.tui.background import showable
 
 
 class Player:
@@ -79,10 +80,9 @@ class Player:
         except asyncio.CancelledError:
             pass
         except BaseException as error:
-            known = isinstance(error, LlmpsrlError)
-            self.reasons = [str(error) if known else f"{type(error).__name__}: {error}"]
+            self.reasons = [str(showable(error))]
             if not self._opened.done():
-                self._opened.set_exception(LlmpsrlError(self.reasons[0]))
+                self._opened.set_exception(showable(error))
         finally:
             self.over.set()
 

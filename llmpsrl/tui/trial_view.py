@@ -37,7 +37,7 @@ class TrialView(Horizontal):
     DEFAULT_CSS = """
     TrialView {
         height: 1fr;
-        & > #stage { width: 38; padding: 0 1; }
+        & > #stage { width: 38; max-width: 60%; padding: 0 1; }
         & > #side { width: 1fr; padding-right: 1; }
         #belief, #transcript { height: 1fr; }
         #exact { height: auto; max-height: 3; }
@@ -213,11 +213,12 @@ def _exact(story: Story, *, roomy: bool) -> Content | None:
         return plain(story.exact, MUTED) if story.exact else None
     known = story.last_step.sketch if story.last_step else story.scene
     count, examples = known["possible"], known.get("examples", [])[: 10 if roomy else 5]
+    facts = plain(story.exact.replace("\n", " · "), MUTED)
     noun = "word" if story.scene["alphabet"].isalpha() else "code"
     return lines(
         Content.assemble((f"{count:,}", "bold"), f" {noun}{'s' * (count != 1)} still possible"),
         plain(" ".join(examples) + " …" * (0 < len(examples) < count), "$text-secondary"),
-        *((Content(), *_narrowing(story), Content(), plain(story.exact, MUTED)) if roomy else ()),
+        *((Content(), *_narrowing(story), Content(), facts) if roomy else ()),
     )
 
 

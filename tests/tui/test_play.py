@@ -248,3 +248,14 @@ async def test_the_palette_the_mouse_and_the_themes(open_app):
         await person.sees(str(folder))
     with StoredRun.open(folder) as run:
         assert run.calls(0, 0) == []
+
+
+async def test_no_window_is_too_small(open_app):
+    async with open_app() as person:
+        await person.start_paused()
+        await person.step(3)
+        for key, shown in [("1", "paused"), ("2", "Estimate"), ("4", "Preview"), ("f1", "Help ─")]:
+            await person.press(key, sees=shown)
+            for size in [(40, 12), (3, 2), (80, 24)]:
+                await person.pilot.resize_terminal(*size)
+            await person.sees(shown)

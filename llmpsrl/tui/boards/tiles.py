@@ -88,7 +88,7 @@ def draw_game(
     scale = next(filter(fits, _SCALES), narrowest)
     keyboard = _keyboard(key_rows, keys, scale, width)
     room = max(1, (height - len(keyboard)) // scale.height)
-    used = max((i + 1 for i, row in enumerate(rows) if row.tiles[0].symbol), default=0)
+    used = max((i + 1 for i, row in enumerate(rows) if row.tiles[0].symbol or row.notes), default=0)
     first = max(0, used - room)
     board = [line for row in rows[first : first + room] for line in _row(row, scale)]
     gap = [Content()] * (height - len(board) - len(keyboard) > 0)

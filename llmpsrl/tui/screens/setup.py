@@ -56,7 +56,7 @@ class SetupScreen(Page):
         #models { width: 5fr; }
         #estimate { height: 5; margin: 0 1; }
         #command { height: 3; margin: 0 1; }
-        #start { width: 1fr; min-width: 0; }
+        #start { width: 1fr; }
         &.-tall {
             HorizontalGroup > Field { margin-top: 1; }
             #lists { margin: 1 1 0 1; height: 3fr; }
