@@ -117,7 +117,7 @@ def differences(findings: Findings, names: Mapping[str, str]) -> Sheet:
 def _verdict(comparison: Comparison) -> str:
     verdict, needed = comparison.verdict, comparison.trials_needed
     if needed and needed <= MAX_TRIALS:
-        said = f"{verdict}; about {needed:,} trials would"
+        said = f"{verdict}; needs about {needed:,} trials"
     elif verdict == "cannot tell" and comparison.p is not None:
         said = f"{verdict}; {'the means are equal' if needed is None else 'the gap is tiny'}"
     else:

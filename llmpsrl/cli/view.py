@@ -6,7 +6,10 @@ from llmpsrl.core.errors import BadInput
 
 
 def view(run: RunFolder) -> None:
-    """Replay a run in the TUI, call by call. This calls no model."""
+    """Replay a run in the TUI, call by call. This calls no model.
+
+    `llmpsrl view demo` shows a shipped recording of a real model.
+    """
     from llmpsrl.runs.stored import StoredRun
 
     with StoredRun.open(run) as stored:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from llmpsrl.core.errors import BadInput
+from llmpsrl.core.files import DEMO
 
 FILE_NAME = "run.sqlite"
 FORMAT = 1
@@ -47,8 +48,10 @@ CREATE TABLE scores (
 
 
 def run_file(run: str | Path) -> Path:
-    """The database of a run, from its folder or from the file itself."""
+    """The database of a run, from its folder or from the file itself. `demo` is shipped."""
     path = Path(run).expanduser()
+    if str(run) == "demo" and not (path / FILE_NAME).is_file():
+        path = DEMO
     file = path if path.is_file() else path / FILE_NAME
     if not file.is_file():
         raise BadInput(f"There is no run at {run}. Name the folder that holds {FILE_NAME}.")

@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from llmpsrl.core.errors import BadInput, Stopped
+from llmpsrl.core.files import DEMO
 from llmpsrl.core.text import printable
 from llmpsrl.llm.budget import Spend
 from llmpsrl.llm.journal import Call
@@ -58,6 +59,8 @@ class Store(StoredRun):
     @classmethod
     def reopen(cls, run: str | Path) -> "Store":
         file = run_file(run)
+        if file.resolve().parent == DEMO:
+            raise BadInput("The demo is a recording. Watch it with: llmpsrl view demo")
         lock = _lock(file.parent)
         try:
             return cls(connect(file, write=True), file, lock)

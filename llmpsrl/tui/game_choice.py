@@ -8,7 +8,7 @@ from textual.content import Content
 
 from llmpsrl.agents.spec import parse_agent, read_model
 from llmpsrl.core.errors import BadInput
-from llmpsrl.core.files import SHIPPED_TASKS
+from llmpsrl.core.files import DEMO
 from llmpsrl.core.text import shorten
 from llmpsrl.envs.task import load_task
 from llmpsrl.runs.database import FILE_NAME
@@ -16,8 +16,6 @@ from llmpsrl.runs.design import design
 from llmpsrl.runs.experiment import Experiment
 from llmpsrl.runs.plan import DEFAULT_PROMPTS, Limits, Plan, make_plan
 from llmpsrl.tui.text import CAUTION, KEY, MUTED, lines, plain
-
-DEMO = SHIPPED_TASKS / "demo"
 
 
 def has_demo() -> bool:

@@ -42,7 +42,11 @@ class GuessingForm(ExactForm):
         self.hypothesis_reply = _secret_reply(_pattern(problem.alphabet, problem.length))
         self._action_length = 1 if problem.by_symbol else problem.length
         self.spelling = Spelling(
-            problem.alphabet, problem.length, not problem.repeats, problem.counts_only, problem.listed
+            problem.alphabet,
+            problem.length,
+            not problem.repeats,
+            problem.counts_only,
+            problem.listed,
         )
 
     def choices(self, state: State) -> Choices:

@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from llmpsrl.core.errors import LlmpsrlError
+from llmpsrl.core.files import DEMO
 from llmpsrl.runs.design import design
 from llmpsrl.runs.plan import DEFAULT_PROMPTS
 from llmpsrl.runs.run import Run
@@ -19,7 +20,7 @@ from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.consent import ask_to_resume, may_download
 from llmpsrl.tui.dialogs import Choice, Choose, EditText
 from llmpsrl.tui.game import Game
-from llmpsrl.tui.game_choice import DEMO, GameChoice, fresh_seed, has_demo
+from llmpsrl.tui.game_choice import GameChoice, fresh_seed, has_demo
 from llmpsrl.tui.page import Page
 from llmpsrl.tui.scoreboard import model_badge
 from llmpsrl.tui.text import MUTED
