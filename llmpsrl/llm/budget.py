@@ -30,23 +30,29 @@ class Budget:
     def __init__(self, cap: Spend, spent: Spend) -> None:
         self.cap = cap
         self.spent = spent
-        self._held = Spend()
+        self._held = self._largest = Spend()
         self._holders = 0
         self._settled = asyncio.Event()
 
-    def covers(self, more: Spend) -> bool:
-        return self._shortfall(more, more) is None
+    @property
+    def room(self) -> Spend:
+        """What can still be spent, given that the last call must be able to reserve its worst."""
+        return self.cap + (self.spent + self._largest) * -1
 
     async def reserve(self, worst: Spend) -> None:
         """Waits while calls in flight may yet leave room. Raises `CapReached` if they cannot."""
         if not worst:
             return
         while self._shortfall(self._held + worst, worst):
-            if reason := self._shortfall(worst, worst):
-                raise CapReached(reason)
+            if reached := self._shortfall(worst, worst):
+                raise reached
             await self._settled.wait()
         self._held += worst
         self._holders += 1
+        largest = self._largest
+        self._largest = Spend(
+            max(largest.dollars, worst.dollars), max(largest.tokens, worst.tokens)
+        )
 
     def settle(self, reserved: Spend, spent: Spend) -> None:
         self.spent += spent
@@ -56,15 +62,20 @@ class Budget:
             self._settled.set()
             self._settled = asyncio.Event()
 
-    def _shortfall(self, more: Spend, call: Spend) -> str | None:
-        if call.dollars and self.spent.dollars + more.dollars > self.cap.dollars:
-            return (
-                f"The cap of ${self.cap.dollars:g} is reached: ${self.spent.dollars:.4f} is spent, "
-                f"and the next call could cost ${call.dollars:.4f}. Raise it with --max-cost."
+    def _shortfall(self, more: Spend, call: Spend) -> CapReached | None:
+        spent, needed = self.spent, self.spent + more
+        # With no known price, a call still counts whatever its provider says that it cost.
+        if needed.dollars > self.cap.dollars:
+            could = f", and the next call could cost ${call.dollars:.4f}" if call.dollars else ""
+            return CapReached(
+                f"The cap of ${self.cap.dollars:g} is reached: ${spent.dollars:.4f} is spent"
+                f"{could}. Raise it with --max-cost.",
+                max_cost=needed.dollars,
             )
-        if call.tokens and self.spent.tokens + more.tokens > self.cap.tokens:
-            return (
+        if call.tokens and needed.tokens > self.cap.tokens:
+            return CapReached(
                 f"The cap of {self.cap.tokens:,.0f} tokens for models with no known price is "
-                "reached. Raise it with --token-cap."
+                "reached. Raise it with --token-cap.",
+                token_cap=needed.tokens,
             )
         return None

@@ -45,6 +45,16 @@ def read_reply(text: str, schema: type[T]) -> T:
     raise InvalidReply(_reason(*faults))
 
 
+def after_thinking(text: str) -> str:
+    """What a reply says outside its thinking, even if that never ended."""
+    return _THINKING_OPENS.split(_THINKING_CLOSES.split(text)[-1])[0].strip()
+
+
+def has_begun(text: str) -> bool:
+    """Whether a reply that was cut off had come to its answer. Thinking may have no opening tag."""
+    return _OPENER.search(after_thinking(text)) is not None
+
+
 def _last_answer(text: str) -> str:
     """The text from the start of the last top-level object."""
     text = text.strip()

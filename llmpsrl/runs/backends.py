@@ -1,7 +1,7 @@
 """Put a model behind a role: connected, metered, journalled and retried."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -11,7 +11,7 @@ from llmpsrl.llm.ask import Backend
 from llmpsrl.llm.budget import Budget, Spend
 from llmpsrl.llm.journal import Journal, Meter, Metered
 from llmpsrl.llm.limiter import Limiter
-from llmpsrl.llm.model import Model
+from llmpsrl.llm.model import Model, Place, Reply, Request
 from llmpsrl.llm.prices import price_of
 from llmpsrl.llm.providers import Connections, check_ready
 from llmpsrl.llm.retry import Retrying
@@ -38,6 +38,16 @@ def check_model(model: str) -> None:
     _IN_PROCESS.get(spec.provider, check_ready)(spec)
 
 
+@dataclass(frozen=True)
+class _InTurn:
+    model: Model
+    await_turn: Callable[[Place], Awaitable[None]]
+
+    async def complete(self, request: Request) -> Reply:
+        await self.await_turn(request.place)
+        return await self.model.complete(request)
+
+
 @dataclass
 class Backends:
     """The models of one run, which share its budget. Close it with `aclose`."""
@@ -47,6 +57,8 @@ class Backends:
     listener: Listener
     stand_in: Model | None = None
     """Answers in place of every model, free of charge."""
+    await_turn: Callable[[Place], Awaitable[None]] | None = None
+    """Awaited before each new call."""
     _connections: Connections = field(init=False)
     _models: dict[str, tuple[ModelSpec, Model, Limiter]] = field(default_factory=dict)
     _limiters: dict[str, Limiter] = field(init=False)
@@ -69,8 +81,10 @@ class Backends:
                 limiter,
                 lambda request, *wait: self.listener(Waiting(request.place, *wait)),
             )
-        thinking_limit = self.limits.max_tokens or 0
-        return Backend(wrapped, spec.name, spec.output_limits, thinking_limit, stream, scored)
+        if self.await_turn:
+            wrapped = _InTurn(wrapped, self.await_turn)
+        last_limit = self.limits.max_tokens or 0
+        return Backend(wrapped, spec.name, spec.output_limits, last_limit, stream, scored)
 
     def _connect(self, model: str) -> tuple[ModelSpec, Model, Limiter]:
         if model not in self._models:

@@ -6,12 +6,14 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from llmpsrl.core.errors import BadInput
 
 T = TypeVar("T")
+
+_working_for: ContextVar[object] = ContextVar("working_for", default=None)
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
@@ -73,7 +75,7 @@ class LoopThread:
         return not self._closed and self._process == os.getpid()
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
-        if threading.current_thread() is self._thread:
+        if _working_for.get() is self:
             work.close()
             raise BadInput(f"{self._owner} cannot be used from inside its own model.")
         outcome = self._submit(work)
@@ -103,6 +105,7 @@ class LoopThread:
 
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         async def tracked() -> T:
+            _working_for.set(self)
             self._tasks.add(task := asyncio.current_task())
             try:
                 return await work

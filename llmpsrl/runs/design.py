@@ -102,7 +102,10 @@ def _entries(
     episodes: int,
 ) -> tuple[Entry, ...]:
     entries: dict[object, Entry] = {}
+    labels: dict[str, str | None] = {}
     for agent in agents:
+        if labels.setdefault(agent.text, agent.label) != agent.label:
+            raise BadInput(f"{agent.text} is given twice under different labels. Keep one.")
         if agent.name.startswith(OWN):
             load_agent(agent.name.removeprefix(OWN), agent.given)
         for model in models:

@@ -79,6 +79,12 @@ class Experiment(BaseModel, frozen=True):
         """What people call one of its trials."""
         return "probe" if self.audit else "trial"
 
+    @property
+    def models(self) -> list[str]:
+        """Every model that any role calls."""
+        cast = {model for entry in self.entries for model in entry.roles.values()}
+        return sorted(cast | set(self.world.values()))
+
     def blocks(self, entry: Entry) -> Iterator[range]:
         """The trials that are played together. Added trials form new blocks."""
         size = 1 if entry.textual else self.block_size

@@ -224,7 +224,9 @@ def _observations(history: History) -> list[Observation]:
     for number, row in enumerate(history, start=1):
         if not isinstance(row, Mapping | Observation):
             raise BadInput("A history is a list of dicts, each with an 'action' and a 'reward'.")
-        observations.append(validate(Observation, dict(row), f"Row {number} of the history"))
+        # A file's byte-order mark stays in its first column's name.
+        named = {str(key).strip("\ufeff ").lower(): value for key, value in dict(row).items()}
+        observations.append(validate(Observation, named, f"Row {number} of the history"))
     return observations
 
 

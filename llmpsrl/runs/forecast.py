@@ -1,8 +1,6 @@
-"""What a run would cost, from a rehearsal on the mock, and what finishing a stopped one would."""
+"""What a run would cost, from a rehearsal on the mock."""
 
-import math
-import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -20,10 +18,11 @@ from llmpsrl.runs.events import Moment, Scores
 from llmpsrl.runs.experiment import Entry, Experiment
 from llmpsrl.runs.replay import TrialJournal
 from llmpsrl.runs.store import Store
-from llmpsrl.runs.stored import StoredRun
 from llmpsrl.runs.trial import play_trial
 
 _REHEARSED_CALLS = 600
+_WORDY_WORDS = 70
+"""The length of a free text, such as a piece of advice, at the high end."""
 _THINKING_TOKENS = 2000
 """A call's thinking, at the high end."""
 _WORDINESS_TOKENS = 200
@@ -95,14 +94,19 @@ class _StageJournal(TrialJournal):
         return placeholder if live else await produce()
 
 
-async def rehearse(experiment: Experiment, entry: int) -> Rehearsal:
-    """Spends nothing, stores nothing, and takes no step of a live task."""
+async def rehearse(
+    experiment: Experiment, entry: int, *, calls: int = _REHEARSED_CALLS, words: int = 0
+) -> Rehearsal:
+    """Spends nothing, stores nothing, and takes no step of a live task.
+
+    It plays about so many `calls`, and the mock adds so many `words` to its free text.
+    """
     per_episode = experiment.entries[entry].calls // experiment.episodes
-    episodes = min(experiment.episodes, max(2, _REHEARSED_CALLS // max(1, per_episode)))
+    episodes = min(experiment.episodes, max(2, calls // max(1, per_episode)))
     shortened = experiment.model_copy(update={"episodes": episodes})
     with Store.in_memory({}) as store:
         backends = Backends.of(store, experiment.limits, lambda event: None)
-        backends.stand_in = Mock()
+        backends.stand_in = Mock(words=words)
         journal = _StageJournal(store, entry, 0, lambda event: None, lambda: None)
         try:
             async with aclosing(backends):
@@ -115,10 +119,16 @@ async def rehearse(experiment: Experiment, entry: int) -> Rehearsal:
 
 async def forecast(experiment: Experiment) -> Forecast:
     prompted = [index for index, entry in enumerate(experiment.entries) if entry.roles]
-    return Forecast([_estimate(experiment, i, await rehearse(experiment, i)) for i in prompted])
+    estimates = []
+    for index in prompted:
+        terse, wordy = [await rehearse(experiment, index, words=n) for n in (0, _WORDY_WORDS)]
+        estimates.append(_estimate(experiment, index, terse, wordy))
+    return Forecast(estimates)
 
 
-def _estimate(experiment: Experiment, index: int, rehearsal: Rehearsal) -> Estimate:
+def _estimate(
+    experiment: Experiment, index: int, rehearsal: Rehearsal, wordy: Rehearsal
+) -> Estimate:
     entry, seen = experiment.entries[index], len(rehearsal.calls)
     stretch = experiment.episodes / rehearsal.episodes
     # A game may be won in half the time, and a weak model may need every episode.
@@ -128,9 +138,10 @@ def _estimate(experiment: Experiment, index: int, rehearsal: Rehearsal) -> Estim
     for call in rehearsal.calls:
         by_role[call.place.role].append(call)
     tokens, dollars = [], []
-    for calls in by_role.values():
+    for role, calls in by_role.items():
         share = experiment.trials * len(calls) / seen
-        low, high = _typical_call(calls, most / seen)
+        longer = [call for call in wordy.calls if call.place.role == role]
+        low, high = _cheap_call(calls), _dear_call(longer or calls, most / seen)
         tokens.append(Span(low.total * least * share, high.total * most * share))
         if price := meter_of(calls[0].model).price:
             dollars.append(Span(price.cost(low) * least * share, price.cost(high) * most * share))
@@ -143,45 +154,21 @@ def _estimate(experiment: Experiment, index: int, rehearsal: Rehearsal) -> Estim
     )
 
 
-def _typical_call(calls: Sequence[Call], stretch: float) -> tuple[Usage, Usage]:
-    """The low and the high end. A prompt that is still growing is taken to go on growing."""
-    prompts = [call.reply.usage.input for call in calls]
-    prompt, reply = fmean(prompts), fmean(call.reply.usage.output for call in calls)
-    growth = stretch if prompts[-1] > 1.3 * median(prompts) else 1
+def _cheap_call(calls: Sequence[Call]) -> Usage:
+    prompt = fmean(call.reply.usage.input for call in calls)
+    reply = fmean(call.reply.usage.output for call in calls)
     cached = min(estimate_tokens(calls[0].messages[0].text), prompt)
+    return Usage(int(0.7 * prompt), int(0.7 * reply), cache_read=int(0.7 * cached))
+
+
+def _dear_call(calls: Sequence[Call], stretch: float) -> Usage:
+    """A prompt that is still growing is taken to go on growing."""
+    prompts = [call.reply.usage.input for call in calls]
+    growth = stretch if prompts[-1] > 1.3 * median(prompts) else 1
     thinking = _THINKING_TOKENS if parse_model(calls[0].model).thinks else 0
-    low = Usage(int(0.7 * prompt), int(0.7 * reply), cache_read=int(0.7 * cached))
-    longer = int(1.3 * prompt * growth) + _WORDINESS_TOKENS
-    return low, Usage(longer, int(1.3 * reply) + _WORDINESS_TOKENS + thinking)
-
-
-class Remainder(NamedTuple):
-    trials: int
-    calls: int
-    dollars: float | None
-    """None if a price is unknown, or if a model has yet to answer a call."""
-
-
-def cost_to_finish(run: StoredRun) -> Remainder:
-    """At the rate of the run's own calls so far, and as if every episode is played."""
-    experiment, finished = run.experiment(), run.finished()
-    done: Counter[int] = Counter()
-    for (index, _), count in finished.items():
-        done[index] += count
-    spending = [row for row in run.spending() if row.calls]
-    total, dollars, known = 0, 0.0, True
-    for index, entry in enumerate(experiment.entries):
-        rows = [row for row in spending if row.entry == index]
-        made = sum(r.calls for r in rows if (index, r.trial) not in finished and not r.dropped)
-        left = experiment.trials - done[index]
-        calls = max(left * entry.calls - made, left if entry.calls else 0)
-        total += calls
-        if calls and rows and all(row.cost is not None for row in rows):
-            dollars += calls * sum(row.cost or 0 for row in rows) / sum(row.calls for row in rows)
-        elif calls:
-            known = False
-    trials = experiment.trials * len(experiment.entries) - done.total()
-    return Remainder(trials, total, dollars if known else None)
+    prompt = 1.3 * fmean(prompts) * growth + _WORDINESS_TOKENS
+    reply = 1.3 * fmean(call.reply.usage.output for call in calls) + _WORDINESS_TOKENS
+    return Usage(int(prompt), int(reply) + thinking)
 
 
 def show_dollars(dollars: float) -> str:
@@ -203,18 +190,3 @@ def show_spans(estimate: Estimate | Forecast) -> list[str]:
 
 def _roughly(tokens: float) -> str:
     return f"{tokens / 1e6:,.1f}M" if tokens >= 1e6 else f"{tokens / 1e3:,.0f}k"
-
-
-def how_to_resume(run: StoredRun) -> str:
-    left = cost_to_finish(run)
-    unit = run.experiment().unit
-    sentence = f"{left.trials:,} {unit}{'s are' if left.trials != 1 else ' is'} left"
-    if left.calls:
-        cost = "an unknown cost" if left.dollars is None else f"about {show_dollars(left.dollars)}"
-        sentence += f": up to about {left.calls:,} calls, for {cost}"
-    command = ["llmpsrl", "resume", str(run.folder)]
-    if left.dollars:
-        needed = 1.2 * (run.spent().dollars + left.dollars)
-        if needed > run.experiment().limits.max_cost:
-            command += ["--max-cost", f"{math.ceil(needed * 10) / 10:g}"]
-    return f"{sentence}. To go on: {shlex.join(command)}"

@@ -17,8 +17,8 @@ from llmpsrl.runs.store import Store
 class Diverged(Stopped):
     def __init__(self, trial: int, cause: str) -> None:
         super().__init__(
-            f"Trial {trial + 1} no longer replays as it was journalled: {cause}. Undo the change to "
-            "the code, or resume with --restart-unfinished to play unfinished trials anew."
+            f"Trial {trial + 1} no longer replays as it was journalled: {cause}. Undo the change "
+            "to the code, or resume with --restart-unfinished to play unfinished trials anew."
         )
 
 

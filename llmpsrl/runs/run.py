@@ -13,12 +13,16 @@ from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
 from llmpsrl.core.options import validate
 from llmpsrl.llm.prompts import Prompts, read_template
-from llmpsrl.runs.backends import check_model
+from llmpsrl.problems.problem import Solvable
+from llmpsrl.runs.backends import check_model, meter_of
+from llmpsrl.runs.blocking import wait_for
 from llmpsrl.runs.design import check_size, design
 from llmpsrl.runs.events import Listener, Notice
 from llmpsrl.runs.experiment import Experiment
+from llmpsrl.runs.forecast import rehearse
 from llmpsrl.runs.narrator import Gate
 from llmpsrl.runs.plan import MAX_TRIALS, Limits, Plan
+from llmpsrl.runs.remainder import NEEDS
 from llmpsrl.runs.scheduler import Scheduler
 from llmpsrl.runs.store import Store
 
@@ -46,9 +50,25 @@ def new_folder(name: str) -> Path:
 
 
 def check_models(experiment: Experiment) -> None:
-    models = {model for entry in experiment.entries for model in entry.roles.values()}
-    for model in sorted(models | set(experiment.world.values())):
+    for model in experiment.models:
         check_model(model)
+
+
+def _try_prompts(experiment: Experiment) -> None:
+    """A run keeps its templates, so one that fails only when rendered must fail before it."""
+    if isinstance(experiment.task.world.problem, Solvable):
+        for index, entry in enumerate(experiment.entries):
+            if entry.roles and experiment.prompts_of(entry).files:
+                wait_for(rehearse(experiment, index, calls=0))
+
+
+def _unpriced(experiment: Experiment) -> tuple[str, ...]:
+    return tuple(
+        f"The price of {model} is unknown, so it is capped at {experiment.limits.token_cap:,} "
+        "tokens. Give it price=IN/OUT to cap it in dollars."
+        for model in experiment.models
+        if meter_of(model).spend(None, tokens=1)
+    )
 
 
 @dataclass
@@ -64,9 +84,10 @@ class Run:
         usercode.refuse_while_importing()
         experiment = designer(plan)
         check_models(experiment)
+        _try_prompts(experiment)
         folder = plan.out.expanduser() if plan.out else new_folder(experiment.task.name)
         meta = {"experiment": experiment.model_dump(mode="json")}
-        return cls(experiment, Store.create(folder, meta))
+        return cls(experiment, Store.create(folder, meta), _unpriced(experiment))
 
     @classmethod
     def resume(
@@ -126,6 +147,7 @@ class Run:
             reasons = [str(stop)]
         with suppress(Stopped):
             self.store.set_meta(HALTED, reasons)
+            self.store.set_meta(NEEDS, scheduler.needs)
         return reasons
 
 

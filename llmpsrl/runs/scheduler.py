@@ -7,6 +7,7 @@ from functools import partial
 
 from llmpsrl.core.errors import LlmpsrlError, Stopped
 from llmpsrl.llm.budget import CapReached
+from llmpsrl.llm.model import Place
 from llmpsrl.runs.admission import Admission
 from llmpsrl.runs.backends import Backends
 from llmpsrl.runs.blocks import Block, block_player
@@ -28,11 +29,14 @@ class Scheduler:
     ) -> None:
         self.halted: dict[int, str] = {}
         """Why each stopped entry stopped."""
+        self.needs: dict[str, float] = {}
+        """See `Stopped.needs`."""
         self._experiment, self._store = experiment, store
         self._listener, self._gate = listener, gate
         self._player = play_probe if experiment.audit else play_trial
         self._finished = store.finished()
         self._backends = Backends.of(store, experiment.limits, self._announce)
+        self._backends.await_turn = self._await_turn
         self._admission = Admission(experiment, self._backends.budget)
         self._changed = asyncio.Event()
         self._running = 0
@@ -71,7 +75,8 @@ class Scheduler:
             raise CaughtUp
 
         for entry, trial in self._store.begun():
-            if (entry, trial) not in self._finished:
+            # An agent that calls no model of ours has no journal, and may have costs of its own.
+            if (entry, trial) not in self._finished and self._experiment.entries[entry].calls:
                 journal = TrialJournal(self._store, entry, trial, lambda _: None, caught_up)
                 try:
                     with suppress(CaughtUp):
@@ -92,8 +97,17 @@ class Scheduler:
                         self._running += 1
                         group.create_task(self._play_trial(entry, trial))
                         break
-                    self._changed.clear()
-                    await self._changed.wait()
+                    await self._change()
+
+    async def _await_turn(self, place: Place) -> None:
+        while self._admission.holds(place.entry, place.trial):
+            await self._change()
+            self._check_not_halted(place.entry)
+
+    async def _change(self) -> None:
+        """Wait until a call is answered or a trial ends."""
+        self._changed.clear()
+        await self._changed.wait()
 
     async def _play_trial(self, entry: int, trial: int) -> None:
         try:
@@ -141,6 +155,8 @@ class Scheduler:
     def _halt(self, entry: int, error: LlmpsrlError) -> None:
         """Calls in flight are not cancelled: they are paid for, and so are journalled."""
         entries = [entry]
+        for limit, least in error.needs.items() if isinstance(error, Stopped) else ():
+            self.needs[limit] = max(least, self.needs.get(limit, 0))
         if isinstance(error, CapReached):
             # Trials that one entry cannot match would buy no comparison.
             entries += filter(self._admission.is_capped, range(len(self._experiment.entries)))

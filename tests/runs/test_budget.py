@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from llmpsrl.llm import retry
 from llmpsrl.llm.budget import Budget, CapReached, Spend
-from llmpsrl.runs.forecast import cost_to_finish
+from llmpsrl.runs.remainder import cost_to_finish
 from llmpsrl.runs.stored import StoredRun
 from tests.loopback import Http, Loopback, count_tokens
 from tests.playing import bandit_player, play, resume
@@ -92,3 +92,24 @@ def test_a_failed_attempt_stays_charged_only_if_it_may_have_been_billed(
     server.faults.append(fault)
     played = play("bernoulli", "naive", priced(server), trials=1, episodes=1)
     assert (played.spent().dollars > played.calls()[0].cost) == charged
+
+
+@pytest.mark.parametrize(("agent", "padding"), [("naive", 0), ("llm-psrl", 8000)])
+def test_calls_that_grow_or_are_dearer_than_guessed_still_buy_whole_trials(server, agent, padding):
+    server.answer = lambda *request: "x" * padding + bandit_player(*request)
+    model, episodes = server.spec() + ",price=1/5,max_tokens=3000", 4 if padding else 100
+    alone = play("bernoulli", agent, model, trials=1, episodes=episodes).spent().dollars
+    played = play("bernoulli", agent, model, trials=20, episodes=episodes, max_cost=4.5 * alone)
+    assert len(played.totals()) >= 2
+
+
+def test_a_cost_that_only_the_provider_knows_still_meets_the_cap():
+    async def spend():
+        budget = Budget(Spend(0.5, 10**6), Spend())
+        with pytest.raises(CapReached, match="--max-cost"):
+            for _ in range(100):
+                await budget.reserve(Spend(tokens=100))
+                budget.settle(Spend(tokens=100), Spend(0.2, 50))
+        return budget.spent.dollars
+
+    assert asyncio.run(spend()) == pytest.approx(0.6)

@@ -274,9 +274,7 @@ def test_the_guided_agent_counts_exactly_and_plays_the_arm_that_pays():
     def model(role, request):
         values = request.values
         if role == "updater":
-            events = [
-                {"name": step.action, "success": step.reward > 0} for step in values["steps"]
-            ]
+            events = [{"name": step.action, "success": step.reward > 0} for step in values["steps"]]
             return {"events": events, "note": ""}
         drawn = {a: values["hypothesis"].partition(f'"{a}"')[2] for a in values["actions"]}
         return {"action": max(drawn, key=lambda action: drawn[action][:30])}
@@ -361,3 +359,19 @@ def test_runs_and_explorers_are_not_mistaken_for_each_other(agent, cli):
     with pytest.raises(BadInput, match="holds a run, and no explorer"):
         Explorer(run, model="mock", **TASK)
     assert llmpsrl.report(run).to_json()["complete"]
+
+
+def test_a_guided_explorer_counts_every_row_of_a_batch_or_keeps_it_unlearnt():
+    settings = {"description": "Pick.", "prior": 'rate "a": Beta(1, 1)', "agent": "llm-psrl-guided"}
+    rows = [{"\ufeffAction": "a", "reward": 1}] * 10
+    with llmpsrl.Explorer("whole", model="mock", **settings) as explorer:
+        explorer.remember(rows)
+        assert 'rate "a": Beta(11, 1)' in explorer.belief
+
+    def lazy(messages):
+        return {"events": [{"name": "a", "success": True}], "note": ""}
+
+    with llmpsrl.Explorer("short", model=lazy, **settings) as explorer:
+        with pytest.raises(llmpsrl.Stopped, match="one item for each"):
+            explorer.remember(rows)
+        assert len(explorer.unlearnt) == 10

@@ -84,7 +84,8 @@ def test_an_unusable_update_is_billed_and_never_becomes_the_belief(server, model
     played = play("bernoulli", "llm-psrl", server.spec(model), trials=1, episodes=2)
     updates = [call for call in played.calls() if call.place.role == "updater"]
     assert len(updates) == 3 + (fault == "cut-off")
-    assert all(fault.replace("-", " ") in call.fault and call.reply.usage.input for call in updates)
+    assert all(call.reply.usage.input for call in updates)
+    assert all(fault.replace("-", " ") in call.fault for call in updates[-3:])
     assert len([note for note in played.of_kind(Noted) if note.topic == "belief"]) == 1
     assert played.reasons == []
 
@@ -98,16 +99,28 @@ def test_thinking_never_enters_the_belief(server):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_cut_off_reply_is_asked_again_with_more_room(server, model):
     server.faults.append("cut-off")
-    play("bernoulli", "naive", server.spec(model), trials=1, episodes=1)
-    first, second = server.requests
-    assert second.max_tokens > first.max_tokens
+    played = play("bernoulli", "naive", server.spec(model), trials=1, episodes=2)
+    first, second, later = server.requests
+    assert later.max_tokens == second.max_tokens > first.max_tokens
     assert second.messages == first.messages
+    assert [call.fault for call in played.calls()] == [None] * 3
 
 
-def test_thinking_that_uses_every_token_stops_the_run_until_it_has_room(server):
+def test_a_hypothesis_that_has_to_be_long_is_not_scored_against_our_limit(server):
+    server.answer = lambda *request: json.dumps({"moves": [{"state": "r1c1"}] * 9})
+    server.fault = lambda request: "cut-off"
+    model = server.spec("vllm:test") + ",effort=none"
+    played = play("deepsea", "llm-psrl", model, trials=1, episodes=1, set={"size": 10})
+    assert server.requests[-1].max_tokens == 32_768
+    assert "long answer" in played.reasons[0]
+    assert len(played.totals()) == 0
+
+
+@pytest.mark.parametrize("opening", ["<think>", "<thinking>", ""])
+def test_thinking_that_uses_every_token_stops_the_run_until_it_has_room(server, opening):
     def thinker(*request):
         roomy = server.requests[-1].max_tokens >= 50_000
-        return bandit_player(*request) if roomy else "<think>" + "Hmm. " * 20
+        return bandit_player(*request) if roomy else opening + "Hmm. " * 20
 
     server.answer = thinker
     server.fault = lambda request: None if request.max_tokens >= 50_000 else "cut-off"
