@@ -11,9 +11,10 @@ from llmpsrl.analysis.report import Report, load_report
 from llmpsrl.runs.blocking import wait_for
 from llmpsrl.runs.design import design
 from llmpsrl.runs.events import Listener, log
-from llmpsrl.runs.forecast import Forecast, forecast, how_to_resume
+from llmpsrl.runs.forecast import Forecast, forecast
 from llmpsrl.runs.plan import make_plan
 from llmpsrl.runs.probes.design import start_audit
+from llmpsrl.runs.remainder import how_to_resume
 from llmpsrl.runs.run import Run
 
 Several = str | Sequence[Any] | Any

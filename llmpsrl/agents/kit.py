@@ -33,10 +33,9 @@ class Voice:
     async def consult(
         self, template: str, reply: type[ReplyT], read: Callable[[ReplyT], T], **values: Any
     ) -> T:
-        description = self.form.description
-        return await self.ask(
-            template, reply, read, description=description, _form=self.form, **values
-        )
+        form = self.form
+        values |= {"description": form.description, "_form": form}
+        return await self.ask(template, reply, read, **values)
 
     async def choose(self, template: str, state: State, **values: Any) -> Array:
         """Ask for one action, with a reason."""

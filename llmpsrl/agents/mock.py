@@ -18,6 +18,7 @@ from llmpsrl.problems.form import ExactForm, TextForm
 from llmpsrl.problems.problem import Averageable, Hypothesis, Posterior
 
 MOCK_NOTICE = "mock, not a language model"
+_FREE_TEXT = "Mock text"
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,13 @@ EXACT_ANSWERS: dict[str, Callable[[Question], dict[str, Any]]] = {
 class Mock:
     fault: str | None = None
     delay: float = 0.0
+    words: int = 0
+    """Added to each free text, to stand for a wordier model in an estimate."""
 
     async def complete(self, request: Request) -> Reply:
         await asyncio.sleep(self.delay)
         text = json.dumps(self._answer(request), ensure_ascii=False)
+        text = text.replace(_FREE_TEXT, _FREE_TEXT + " word" * self.words)
         prompt = sum(estimate_tokens(message.text) for message in request.messages)
         return Reply(text, Usage(prompt, estimate_tokens(text)), "mock")
 
@@ -96,6 +100,7 @@ class Mock:
         if exact and isinstance(form, ExactForm):
             return exact(Question(values, rng, self.fault))
         answer = any_valid(request.schema, request.schema, rng)
+        guided.amend(answer, values)
         if isinstance(form, ExactForm) and "action" in answer:
             answer["action"] = form.show_action(form.problem.random_action(values["_state"], rng))
         elif "action" in answer and values.get("actions"):
@@ -125,4 +130,4 @@ def any_valid(schema: Mapping[str, Any], root: Mapping[str, Any], rng: np.random
             return 1
         case "number":
             return round(rng.uniform(0.01, 1), 2)
-    return f"Mock text {rng.integers(1000)}."
+    return f"{_FREE_TEXT} {rng.integers(1000)}."

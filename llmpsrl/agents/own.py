@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from pydantic import BaseModel
@@ -72,6 +73,8 @@ class OwnModel:
     def __init__(self, reference: str) -> None:
         self._name = usercode.without_paths(f"python:{reference}")
         self._target = usercode.load(reference)
+        # One thread, so that a user's code need not be safe on several.
+        self._thread = ThreadPoolExecutor(1)
         if not callable(getattr(self._target, "complete", self._target)):
             raise BadInput(f"{reference} must be a function, or have a method `complete`.")
 
@@ -89,7 +92,7 @@ class OwnModel:
             "rng": generator(request.seed),
         }
         arguments = usercode.wanted(function, offered)
-        answer = await usercode.call(function, **arguments)
+        answer = await usercode.call_on(self._thread, function, **arguments)
         if answer is None:
             raise Stopped(f"{self._name} returned nothing. {usercode.MEND}")
         if isinstance(answer, Reply):

@@ -36,6 +36,7 @@ async def prompted_updater(voice: Voice, belief: str, steps: Sequence[Step]) -> 
             belief=belief,
             steps=[voice.form.show_step(step) for step in steps],
             _steps=steps,
+            _room=voice.form.longest_reply,
         )
     except NoAnswer as failure:
         voice.note("warning", f"{failure} The belief stays as it was.")
@@ -50,6 +51,7 @@ async def prompted_sampler(voice: Voice, belief: str) -> Hypothesis:
         form.read_hypothesis,
         belief=belief,
         hypothesis_format=form.hypothesis_format,
+        _room=form.longest_reply,
     )
 
 

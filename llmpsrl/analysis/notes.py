@@ -15,6 +15,8 @@ _CONTROL = ("greedy", "psrl")
 _AS_WELL = 1.1
 """Greedy does as well as psrl if its regret is at most this many times as large."""
 _FEWEST_CONTROL_TRIALS = 10
+_FEW_ABANDONED = 0.02
+"""A share of episodes that the table's own column shows well enough."""
 
 
 def warnings(
@@ -32,6 +34,7 @@ def warnings(
             "Entries that ran with different seeds met different hidden instances, so they are "
             "compared unpaired, which is less precise."
         )
+    yield from _abandoned(results)
     yield from _greedy(sources, results)
     if any(result.entry.mock for result in results):
         yield (
@@ -92,6 +95,19 @@ def _partial(pool: Pool) -> Iterator[str]:
     if empty := [r for r in results if not r.trials and r.finished < r.planned]:
         sentences.append(f"Left out until a first trial finishes: {_listed(empty)}.")
     yield " ".join(sentences)
+
+
+def _abandoned(results: Sequence[Result]) -> Iterator[str]:
+    for result in results:
+        if result.abandoned > _FEW_ABANDONED * result.reward.size:
+            invalid = {role: bill.invalid for role, bill in result.reported_usage.by_role.items()}
+            role = max(invalid, key=invalid.__getitem__, default=None)
+            cause = f", with most invalid replies from the {role}" if role and invalid[role] else ""
+            yield (
+                f"{result.label} gave no usable action in {count(result.abandoned, 'episode')}"
+                f"{cause}. They score as the worst play, so its {result.measure} partly measures "
+                "that and not exploration. `llmpsrl view` shows the replies."
+            )
 
 
 def _greedy(sources: Sequence[Source], results: Sequence[Result]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from llmpsrl.bayes.belief import Belief, Quantity, Rate
 from llmpsrl.bayes.constraints import Constraints
 from llmpsrl.core.errors import BadInput
-from llmpsrl.core.text import shorten
+from llmpsrl.core.text import digits_to_resolve, shorten
 
 _NAME = r'"(?:[^"\\]|\\.)*"'
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
@@ -42,7 +42,8 @@ def _lines(belief: Belief) -> Iterator[str]:
         listed = ", ".join(f"{_quote(outcome)}: {n:.7g}" for outcome, n in counts.items())
         yield f"frequencies {_quote(name)}: Dirichlet({listed})"
     for name, (mean, sd, noise) in belief.quantities.items():
-        yield f"quantity {_quote(name)}: Normal(mean {mean:.6g}, sd {sd:.6g}), noise {noise:.6g}"
+        centre = f"{mean:.{digits_to_resolve(mean, sd, least=6)}g}"
+        yield f"quantity {_quote(name)}: Normal(mean {centre}, sd {sd:.6g}), noise {noise:.6g}"
     for name, weight in belief.candidates.items():
         yield f"candidate {_quote(name)}: {weight:.6g}"
     for name in belief.ruled_out:

@@ -10,7 +10,7 @@ from llmpsrl.cli.options import INTERRUPTED, STOPPED
 from llmpsrl.cli.output import console, print_json, tell
 from llmpsrl.cli.progress import ProgressBars
 from llmpsrl.runs.blocking import wait_for
-from llmpsrl.runs.forecast import how_to_resume
+from llmpsrl.runs.remainder import how_to_resume
 from llmpsrl.runs.run import Run
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from llmpsrl.cli.options import Json, option
+from llmpsrl.core.errors import BadInput
 
 
 def report(
@@ -29,6 +30,9 @@ def report(
     from llmpsrl.analysis.report import Report, load_report
     from llmpsrl.cli.output import console, print_json, tell
 
+    for run in runs:
+        if run.suffix.lower() == ".json":
+            raise BadInput(f"--json takes no file: it prints. To save that, use --json > {run}")
     exports = [
         (csv, "CSV", Report.write_csv),
         (html, "HTML", Report.write_html),

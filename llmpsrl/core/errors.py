@@ -15,6 +15,11 @@ class BadInput(LlmpsrlError, ValueError):
 class Stopped(LlmpsrlError):
     """Trials cannot go on for now. Nothing is scored, and the run can be resumed. Exit status 3."""
 
+    def __init__(self, reason: str, **needs: float) -> None:
+        super().__init__(reason)
+        self.needs = needs
+        """The least that a limit, such as `max_cost`, must be for the next call."""
+
 
 class InvalidReply(ValueError):
     """A reply cannot be used. The message is the reason that the model is given."""

@@ -27,7 +27,10 @@ def split_options(text: str) -> tuple[str, dict[str, str]]:
     for piece in filter(None, pieces):
         key, _, value = (part.strip() for part in piece.partition("="))
         if not (key and value):
-            raise BadInput(f"'{piece}' after '{name}' is not an option. Write it as key=value.")
+            raise BadInput(
+                f"'{piece}' after '{name}' is not an option. Write it as key=value, "
+                "or repeat the flag to name another."
+            )
         if key in options:
             raise BadInput(f"The option '{key}' is given twice for '{name}'. Keep one.")
         options[key] = value

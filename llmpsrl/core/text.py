@@ -1,5 +1,6 @@
 """Make outside text safe to show: it stays text and never drives the terminal."""
 
+import math
 import re
 
 # Control characters but for newline and tab, bidirectional overrides, and lone surrogates.
@@ -8,6 +9,13 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub("", text)
+
+
+def digits_to_resolve(size: float, spread: float, least: int) -> int:
+    """Significant digits that show a hundredth of `spread` in numbers of this size."""
+    if not (size and spread):
+        return least
+    return min(15, max(least, 3 + math.ceil(math.log10(abs(size)) - math.log10(spread))))
 
 
 def shorten(text: str, width: int) -> str:

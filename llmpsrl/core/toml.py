@@ -42,7 +42,10 @@ def locate(path: Path, location: Location) -> str:
     """The file, with the line of the key if it has one, or else of the nearest key around it."""
     # tomllib keeps no positions, so each key is given its line as a suffix and read again.
     lines = enumerate(read_text(path).split("\n"), start=1)
-    node: Any = tomllib.loads("\n".join(_KEY_END.sub(f"{_TAG}{n}", line) for n, line in lines))
+    try:
+        node: Any = tomllib.loads("\n".join(_KEY_END.sub(f"{_TAG}{n}", line) for n, line in lines))
+    except tomllib.TOMLDecodeError:  # A quoted "=" was taken for the end of a key.
+        return str(path)
     line = ""
     for part in location:
         if isinstance(node, list) and isinstance(part, int) and part < len(node):

@@ -3,6 +3,7 @@
 A reference is `file.py:Name`, or `module:Name` for what is installed.
 """
 
+import asyncio
 import importlib
 import importlib.util
 import inspect
@@ -12,8 +13,9 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -100,9 +102,24 @@ def refuse_while_importing() -> None:
 
 async def call(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     """Call sync or async user code. An exception in it stops the run, resumably."""
-    with _blaming(lambda blame: Stopped(f"{blame} {MEND}"), function):
+    with _blaming(_stopping, function):
         result = function(*args, **kwargs)
         return await result if inspect.isawaitable(result) else result
+
+
+async def call_on(thread: Executor, function: Callable[..., Any], /, **kwargs: object) -> Any:
+    """As `call`, but code that blocks does so on `thread`, and holds up nothing else."""
+
+    def attempt() -> Any:
+        with _blaming(_stopping, function):
+            return function(**kwargs)
+
+    result = await asyncio.get_running_loop().run_in_executor(thread, copy_context().run, attempt)
+    return await call(lambda: result)
+
+
+def _stopping(blame: str) -> Stopped:
+    return Stopped(f"{blame} {MEND}")
 
 
 def wanted(function: Callable[..., Any], offered: Mapping[str, object]) -> dict[str, object]:

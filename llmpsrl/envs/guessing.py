@@ -58,10 +58,12 @@ class GuessingParameters(Parameters):
     @classmethod
     def _single_symbols(cls, alphabet: Any) -> Any:
         listed = alphabet if isinstance(alphabet, list) else [alphabet]
-        pieces = fold(" ".join(map(str, listed))).replace(",", " ").split()
-        symbols = "".join(pieces)
+        pieces = " ".join(map(str, listed)).replace(",", " ").split()
+        symbols = fold(written := "".join(pieces))
         if 1 < len(pieces) < len(symbols) and len(set(symbols)) < len(symbols):
             raise ValueError('a symbol is one letter or digit. For colours write, say, "rgby"')
+        if twins := [s for s in written if s != s.lower() and s.lower() in written]:
+            raise ValueError(f"'{twins[0]}' and '{twins[0].lower()}' are one symbol. Replace one")
         return symbols
 
     @model_validator(mode="after")

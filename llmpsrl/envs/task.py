@@ -106,7 +106,8 @@ def load_task(source: str | Path | type, overrides: Mapping[str, Any]) -> tuple[
     def where(location: Location) -> str:
         if location and location[0] in overrides:
             return "--set"
-        return locate(path, ("parameters", *location)) if path else name
+        place = locate(path, ("parameters", *location)) if path else name
+        return f"{place}, with --set" if overrides and not location else place
 
     def path_of(key: str) -> Path:
         return _path(given[key], Path() if key in overrides else folder)
@@ -114,6 +115,8 @@ def load_task(source: str | Path | type, overrides: Mapping[str, Any]) -> tuple[
     family = FAMILIES[file.family]
     for key in sorted(given.keys() & TaskFile.model_fields.keys()):
         remedy = "Set it in the task file" if key in overrides else "Move it above [parameters]"
+        if key == "episodes" and key in overrides:
+            remedy = "Use --episodes"
         raise BadInput(f"{where([key])}: '{key}' is not a parameter. {remedy}.")
     parameters = validate(family, family.read_files(given, path_of) if path else given, where)
     file = validate(TaskFile, parameters.defaults() | file.model_dump(exclude_unset=True), name)

@@ -58,6 +58,11 @@ class TextForm(ABC):
         self.has_own_prior = bool(setting.prior)
         self.hypothesis_format = self.say("hypothesis_format")(problem)
 
+    @property
+    def longest_reply(self) -> int:
+        """The tokens that a whole hypothesis or belief may take, where that grows with the task."""
+        return 0
+
     def say(self, macro: str) -> Callable[..., str]:
         return self.prompts.macro(f"families/{self.problem.family}", macro)
 

@@ -13,7 +13,8 @@ from textual.widgets import Input, Label, Static
 from llmpsrl.llm.local import download_size
 from llmpsrl.llm.spec import parse_model
 from llmpsrl.runs.experiment import Experiment
-from llmpsrl.runs.forecast import cost_to_finish, show_dollars
+from llmpsrl.runs.forecast import show_dollars
+from llmpsrl.runs.remainder import cost_to_finish
 from llmpsrl.runs.run import Run, check_models
 from llmpsrl.runs.stored import StoredRun
 from llmpsrl.tui.background import off_loop

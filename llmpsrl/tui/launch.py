@@ -28,7 +28,7 @@ def stop_runs(app: LlmpsrlApp) -> list[str]:
     cut_short = [player for player in app.players if not player.over.is_set()]
     if not cut_short:
         return []
-    from llmpsrl.runs.forecast import cost_to_finish, how_to_resume
+    from llmpsrl.runs.remainder import cost_to_finish, how_to_resume
     from llmpsrl.runs.stored import StoredRun
 
     for player in cut_short:

@@ -143,3 +143,11 @@ def test_an_agent_that_does_not_fit_is_refused_with_those_that_do(task, agent, t
     with pytest.raises(BadInput, match=r"does not fit this task\. These do: llm-psrl, .*naive"):
         play(task, agent)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_large_means_keep_the_digits_that_tell_arms_apart():
+    def regret(centre):
+        arms = {"means": "normal", "prior_mean": centre}
+        return play("gaussian", "llm-psrl", trials=4, episodes=20, set=arms).totals()
+
+    assert regret(10_000).mean() == pytest.approx(regret(0).mean(), rel=0.2)

@@ -68,6 +68,7 @@ def test_python_warns_of_a_stop_and_still_gives_a_report():
         ("run riverswim --set states=900 --set horizon=5000", "too many to solve"),
         ("run bernoulli --set means=[0.5,12]", "no probability"),
         ("run wordle --set secret=zzzzz", "not in the dictionary"),
+        ("run lock -a psrl,label=A -a psrl,label=B", "given twice"),
         ("run lock --trials 0", "trials"),
         ("run lock --max-cost nan", "finite"),
         ("run bernoulli -a psrl --trials 1000000 --episodes 1000000", "the limit is"),
@@ -146,3 +147,54 @@ def test_without_a_terminal_it_prints_help_and_loads_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"openai", "anthropic", "matplotlib", "torch", "textual", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("model", "limit"),
+    [
+        ("compat:test,price=5/25,max_tokens=16000", "--max-cost=0.1"),
+        ("openai:gpt-x", "--token-cap=99"),
+    ],
+)
+def test_the_advice_to_resume_covers_the_next_call_s_worst_case(cli, model, limit):
+    with Loopback(bandit_player) as server:
+        command = ["run", "bernoulli", "-a", "naive", "-m", server.spec(model), "--trials=1"]
+        stopped = cli(*command, "--episodes=1", limit)
+        assert stopped.status == 3
+        assert cli(*shlex.split(stopped.err.rpartition("To go on: llmpsrl ")[2])).status == 0
+
+
+def test_a_template_that_fails_only_when_rendered_is_refused_before_the_run(cli):
+    Path("mine").mkdir()
+    Path("mine/updater.jinja").write_text("{{ description }} {{ belief }}\n{{ steps[1].action }}")
+    outcome = cli("run", "bernoulli", "--prompts", "mine")
+    assert (outcome.status, Path("runs").exists()) == (2, False)
+    assert "updater.jinja, line 2" in outcome.err
+
+
+def test_a_dry_run_s_high_end_allows_for_advice_that_piles_up():
+    def model(messages):
+        return {"action": "A", "advice": "Try more. " * 35}
+
+    options = {"trials": 1, "episodes": 60, "set": {"means": {"A": 0.2, "B": 0.4}}}
+    low, high = llmpsrl.dry_run("bernoulli", "reflexion", **options).tokens
+    real = llmpsrl.run("bernoulli", "reflexion", model, **options).to_json()["results"][0]["tokens"]
+    assert low < real < high
+
+
+def test_a_model_that_never_answers_usably_is_pointed_out():
+    report = llmpsrl.run("riverswim", "llm-psrl", lambda messages: "Right.", trials=2, episodes=2)
+    assert "no usable action in 4 episodes" in " ".join(str(report).split())
+    assert "no usable action" not in str(llmpsrl.run("riverswim", "llm-psrl", trials=2, episodes=2))
+
+
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [
+        ('family = "bandit"\n[parameters.means]\n"=x" = 12\nb = 0.3', "no probability"),
+        ('family = "guessing"\n[parameters]\nalphabet = "RGBbW"\nlength = 2', "'B' and 'b'"),
+    ],
+)
+def test_an_odd_task_file_gets_its_real_fault(cli, task, words):
+    Path("odd.toml").write_text(task)
+    assert words in cli("run", "odd.toml").err

@@ -1,6 +1,6 @@
 """The mock's exact answers to the guided roles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from llmpsrl.agents.guided import planner, prior, sampler, updater
@@ -25,6 +25,17 @@ def _update(question: "Question") -> dict[str, Any]:
         for key, edit in _feedback(form, step) if form.spelling else _observations(form, step):
             reply[key].append(edit)
     return reply
+
+
+def amend(answer: dict[str, Any], values: Mapping[str, Any]) -> None:
+    """With no exact roles, an action that names an unknown is still an observation of it."""
+    steps = values.get("steps", ())
+    if "events" in answer:
+        tried = (step for step in steps if step.action in values["rates"])
+        answer["events"] = [{"name": step.action, "success": step.reward > 0} for step in tried]
+    if "values" in answer:
+        tried = (step for step in steps if step.action in values["quantities"])
+        answer["values"] = [{"name": step.action, "value": step.reward} for step in tried]
 
 
 def _feedback(form: ExactForm, step: Step) -> Iterator[Edit]:

@@ -32,8 +32,9 @@ async def update(voice: Voice, belief: Belief, steps: Sequence[Step]) -> Belief:
     else:
         # Where the family names the unknowns, a step is one observation of each kind.
         named = voice.form.public_belief().has_numbers
-        narrow = _named_edits(voice, belief, len(steps), named)
-        read = partial(_apply, voice, belief, steps if named else None)
+        actions = [voice.form.show_action(step.action) for step in steps]
+        narrow = _named_edits(voice, belief, actions, named)
+        read = partial(_apply, voice, belief, actions, named)
     edits = tuple(key for key in narrow if "." not in key)
     try:
         return await voice.consult(
@@ -62,13 +63,14 @@ def _reply(edits: tuple[str, ...]) -> type[BaseModel]:
     return create_model("Evidence", **fields)
 
 
-def _named_edits(voice: Voice, belief: Belief, steps: int, named: bool) -> Narrow:
+def _named_edits(voice: Voice, belief: Belief, actions: list[str], named: bool) -> Narrow:
     """The edits that this belief can take, each with the names that it may use."""
     narrow: Narrow = {}
+    steps = len(actions)
     for key, table in _counted(belief).items():
         if table:
-            each = {"minItems": steps, "maxItems": steps}
-            narrow[key] = each if named else {"maxItems": steps * len(table)}
+            least = steps if named else len(_tried(actions, table))
+            narrow[key] = {"minItems": least, "maxItems": steps if named else steps * len(table)}
             narrow[f"{key}.*.name"] = one_of(table)
     if belief.frequencies:
         narrow["outcomes.*.outcome"] = one_of(set().union(*belief.frequencies.values()))
@@ -86,13 +88,20 @@ def _counted(belief: Belief) -> dict[str, Collection[str]]:
     return {"events": belief.rates, "outcomes": belief.frequencies, "values": belief.quantities}
 
 
+def _tried(actions: list[str], unknowns: Collection[str]) -> list[str]:
+    """Where a person has named unknowns after actions, each such action is an observation."""
+    return [action for action in actions if action in unknowns]
+
+
 def _apply(
-    voice: Voice, belief: Belief, once_each: Sequence[Step] | None, reply: BaseModel
+    voice: Voice, belief: Belief, actions: list[str], named: bool, reply: BaseModel
 ) -> Belief:
-    for key in _counted(belief):
-        if once_each and len(getattr(reply, key, ())) > len(once_each):
-            actions = [voice.form.show_action(step.action) for step in once_each]
+    for key, table in _counted(belief).items():
+        reported = len(getattr(reply, key, ()))
+        if named and reported > len(actions):
             raise complain(voice, "one_each", key, actions)
+        if not named and reported < len(tried := _tried(actions, table)):
+            raise complain(voice, "one_each", key, tried)
     edited = copy.deepcopy(belief)
     for key, (_, apply) in EDITS.items():
         if key in type(reply).model_fields:

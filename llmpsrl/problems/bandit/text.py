@@ -9,6 +9,7 @@ from llmpsrl.bayes.belief import Belief, Quantity, Rate
 from llmpsrl.bayes.conjugate import Beta
 from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.protocols import Array, State, Step
+from llmpsrl.core.text import digits_to_resolve
 from llmpsrl.llm.replies import match_label
 from llmpsrl.problems.bandit.rules import ArmMeans, Bandit
 from llmpsrl.problems.form import ExactForm, rounded
@@ -26,6 +27,10 @@ class Hypothesis(BaseModel):
 class BanditForm(ExactForm):
     problem: Bandit
     hypothesis_reply = Hypothesis
+
+    @property
+    def longest_reply(self) -> int:
+        return 30 * len(self.labels)
 
     def show_state(self, state: State) -> str:
         return self.say("state")()
@@ -72,4 +77,6 @@ class BanditForm(ExactForm):
         return {"arm": int(step.action[0]), "means": [m for _, m in self._named(posterior.mean())]}
 
     def _named(self, means: Array) -> list[tuple[str, float]]:
-        return list(zip(self.labels, map(rounded, means[0].tolist()), strict=True))
+        digits = digits_to_resolve(abs(means).max(), np.ptp(means), least=4)
+        shown = (rounded(mean, digits) for mean in means[0].tolist())
+        return list(zip(self.labels, shown, strict=True))

@@ -44,6 +44,10 @@ class TabularForm(ExactForm):
         """The name of each (action, state) that can be played."""
         self._shown: tuple[Mdp | None, str] = (None, "")
 
+    @property
+    def longest_reply(self) -> int:
+        return len(self.moves) * (40 + 12 * len(self.problem.states))
+
     def show_state(self, state: State) -> str:
         return self.say("state")(self._name(state), self.problem.horizon - state.step)
 
