@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from llmpsrl.bayes.folding import fold
 from llmpsrl.core.protocols import Array
 
 Index = tuple[Array, ...]
@@ -17,8 +18,8 @@ class Beta:
     beta: Array
 
     def observe(self, index: Index, outcome: Array) -> None:
-        np.add.at(self.alpha, index, outcome)
-        np.add.at(self.beta, index, 1 - outcome)
+        _add(self.alpha, index, outcome)
+        _add(self.beta, index, 1 - outcome)
 
     def sample(self, rng: np.random.Generator) -> Array:
         return rng.beta(self.alpha, self.beta)
@@ -50,8 +51,8 @@ class Normal:
         self.total[unknown] = mean * self.weight[unknown]
 
     def observe(self, index: Index, value: Array) -> None:
-        np.add.at(self.total, index, value)
-        np.add.at(self.weight, index, 1.0)
+        _add(self.total, index, value)
+        _add(self.weight, index, 1.0)
 
     def sample(self, rng: np.random.Generator) -> Array:
         sample: Array = self.mean() + self.sd() * rng.standard_normal(self.total.shape)
@@ -73,18 +74,26 @@ class Dirichlet:
     counts: Array
 
     def observe(self, index: Index, outcome: Array) -> None:
-        np.add.at(self.counts, (*index, outcome), 1.0)
+        _add(self.counts, (*index, outcome), 1.0)
 
     def sample(self, rng: np.random.Generator) -> Array:
-        # Gamma(a) is Gamma(a + 1) times U^(1/a). In logarithms it cannot underflow for tiny a.
-        logs = np.log(rng.standard_gamma(self.counts + 1))
-        logs -= rng.standard_exponential(self.counts.shape) / self.counts
-        return _normalised(np.exp(logs - logs.max(axis=-1, keepdims=True)))
+        # Gamma(a) is Gamma(a + 1) times U^(1/a). Scaling each row so that its largest such factor
+        # is 1 keeps it from underflowing for tiny a.
+        weights = rng.standard_gamma(self.counts + 1)
+        falls = rng.standard_exponential(self.counts.shape) / self.counts
+        weights *= np.exp(fold(np.minimum, falls, axis=-1) - falls)
+        return _normalised(weights)
 
     def mean(self) -> Array:
         return _normalised(self.counts)
 
 
+def _add(totals: Array, index: Index, amounts: Array | float) -> None:
+    """`np.add.at`, which is several times faster on flat arrays."""
+    places = np.ravel_multi_index(index, totals.shape).ravel()
+    np.add.at(totals.reshape(-1, copy=False), places, np.ravel(amounts))
+
+
 def _normalised(weights: Array) -> Array:
-    rows: Array = weights / weights.sum(axis=-1, keepdims=True)
+    rows: Array = weights / fold(np.add, weights, axis=-1)
     return rows

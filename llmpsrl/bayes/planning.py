@@ -1,9 +1,8 @@
 """Optimal play in known finite-horizon MDPs, for many MDPs at once."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from llmpsrl.bayes.folding import fold
 from llmpsrl.core.protocols import Array
 
 
@@ -12,7 +11,7 @@ def backward_induction(
     rewards: Array,
     horizon: int,
     terminal: Array,
-    prefer: Callable[..., Array] = np.maximum.reduce,
+    prefer: np.ufunc = np.maximum,
 ) -> Array:
     """Action values `(horizon, mdps, actions, states)`, under the play that `prefer` picks.
 
@@ -25,15 +24,20 @@ def backward_induction(
     rows = transitions.reshape(mdps, actions * states, states)
     values = np.empty((horizon, mdps, actions, states))
     values[-1] = rewards
+    flat, paid = values.reshape(horizon, mdps, -1), rewards.reshape(mdps, -1)
     for step in range(horizon - 2, -1, -1):
-        later = prefer(values[step + 1], axis=1)
-        np.add(rewards, np.matvec(rows, later).reshape(rewards.shape), out=values[step])
+        later = fold(prefer, values[step + 1], axis=1)[:, 0]
+        np.add(paid, np.matvec(rows, later), out=flat[step])
     return values
 
 
 def best(values: Array, rng: np.random.Generator, axis: int = -1) -> Array:
     """The index of the greatest value along `axis`, with ties broken at random."""
-    is_best = values == values.max(axis=axis, keepdims=True)
+    if values.shape[axis] == 2:
+        first, second = values.take(0, axis), values.take(1, axis)
+        if not (first == second).any():
+            return np.asarray(second > first, dtype=np.intp)
+    is_best = values == fold(np.maximum, values, axis)
     if np.count_nonzero(is_best) * values.shape[axis] > values.size:
         is_best = is_best + rng.random(values.shape)
     index: Array = is_best.argmax(axis=axis)

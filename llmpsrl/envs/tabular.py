@@ -80,15 +80,20 @@ class Table:
     def worst(self) -> Array:
         """The value of the worst play, `(horizon, states)`."""
         horizon, terminal = self.problem.horizon, self.problem.terminal
-        values = backward_induction(*self.mdp, horizon, terminal, np.minimum.reduce)
+        values = backward_induction(*self.mdp, horizon, terminal, np.minimum)
         worst: Array = values[:, 0].min(axis=1)
         return worst
 
     @cached_property
-    def thresholds(self) -> Array:
-        """`(outcomes - 1, moves)`: a uniform draw's outcome is how many of these it reaches."""
+    def edges(self) -> Array:
+        """Where each outcome ends on one line, on which move m has the interval from 2m to 2m + 1.
+
+        One search then draws the outcomes of any moves.
+        """
         cumulative = self.chance.cumsum(axis=-1).reshape(-1, self.chance.shape[-1])
-        return np.ascontiguousarray((cumulative / cumulative[:, -1:])[:, :-1].T)
+        # The last edge lies in the gap, so that no rounding carries a draw into the next move.
+        within = np.where(cumulative < cumulative[:, -1:], cumulative, 1.5)
+        return (2 * np.arange(len(within))[:, None] + within).ravel()
 
 
 def tabular_world(
@@ -151,6 +156,7 @@ class TabularEnvironment:
         self._starts = Noise(seed, "start", trials)
         self._first_states = table.start.cumsum() / table.start.sum()
         self._gaps = table.gaps.reshape(problem.horizon, -1)
+        self._next_states, self._rewards = table.next_state.ravel(), table.reward.ravel()
         self._can_end = bool(problem.terminal.any())
         self._draw = 0
 
@@ -172,16 +178,14 @@ class TabularEnvironment:
         table, state = self._table, self._state
         move = self._moves[self._trial, state.value, action]
         noise = self._noise[self._draw + state.step]
-        outcome = move * table.chance.shape[-1]
-        for threshold in table.thresholds:
-            outcome += noise >= threshold.take(move)
-        reached = table.next_state.take(outcome)
+        outcome = table.edges.searchsorted(move + move + noise, "right")
+        reached = self._next_states[outcome]
         self._state = State(state.step + 1, reached)
         self.episode_over = self._state.step == table.problem.horizon or (
             self._can_end and bool(table.problem.terminal[reached].all())
         )
-        step = Step(state, action, reached, table.reward.take(outcome), self._state)
-        return step, self._gaps[state.step].take(move)
+        step = Step(state, action, reached, self._rewards[outcome], self._state)
+        return step, self._gaps[state.step][move]
 
     def abandon(self, *, penalise: bool) -> tuple[Array, Array]:
         step, state = self._state

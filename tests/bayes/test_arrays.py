@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmpsrl.bayes.conjugate import Beta, Dirichlet, Normal
+from llmpsrl.bayes.folding import fold
 from llmpsrl.bayes.planning import backward_induction, best
 
 
@@ -58,3 +59,12 @@ def test_backward_induction_finds_the_best_of_all_policies(seed, ends):
     values = backward_induction(transitions[None], rewards[None], horizon, terminal)
     policies = itertools.product(range(2), repeat=3 * horizon)
     assert values[0, 0, :, 0].max() == pytest.approx(max(value(p, 0, 0) for p in policies))
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.sampled_from([1, 2, 5, 40]), min_size=1, max_size=3), st.integers(0, 5))
+def test_folding_and_choosing_agree_with_numpy(shape, axis):
+    rng, axis = np.random.default_rng(axis), axis % len(shape) - len(shape) * (axis > 2)
+    values = rng.normal(size=shape)
+    assert fold(np.add, values, axis) == pytest.approx(values.sum(axis, keepdims=True))
+    assert np.array_equal(best(values, rng, axis), values.argmax(axis))

@@ -44,7 +44,7 @@ class Scribe:
             return "I would rather not."
         if role == "updater":
             if self.during_update:
-                await asyncio.to_thread(self.during_update)
+                await asyncio.get_running_loop().run_in_executor(None, self.during_update)
             seen = (f"{step.state}/{step.action}={step.reward}" for step in values["steps"])
             return {"belief": " ".join([values["belief"], *seen])}
         action = values["actions"][-1] if values.get("actions") else "Free text."
