@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import llmpsrl
+from llmpsrl.core.files import DEMO
 from llmpsrl.runs.plan import make_plan
 from tests.loopback import Loopback
 from tests.playing import bandit_player
@@ -198,3 +199,12 @@ def test_a_model_that_never_answers_usably_is_pointed_out():
 def test_an_odd_task_file_gets_its_real_fault(cli, task, words):
     Path("odd.toml").write_text(task)
     assert words in cli("run", "odd.toml").err
+
+
+def test_the_demo_is_a_real_model_s_run_that_opens_anywhere_and_is_never_changed(cli):
+    before = (DEMO / "run.sqlite").read_bytes()
+    guided, exact = cli("report", "demo", "--json").json["results"]
+    assert guided["model"].startswith("hf:HuggingFaceTB/SmolLM3-3B")
+    assert (guided["regret"]["mean"], exact["regret"]["mean"]) == pytest.approx((50 / 12, 28 / 12))
+    assert "is a recording" in cli("resume", "demo", "--trials", 20).err
+    assert [file.read_bytes() for file in DEMO.iterdir()] == [before]
