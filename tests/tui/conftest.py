@@ -49,8 +49,17 @@ class Person:
             # Quicker than the pilot's own press, which waits for the whole process to be idle.
             self.app.post_message(events.Key(key, key if len(key) == 1 else None))
             await self.pilot.pause(0.01)
+            # On a busy machine the key may only now reach its widget, and then close a screen.
+            for _ in range(3):
+                await self.pilot.pause(0)
         if sees:
             await self.sees(sees)
+
+    async def leave(self, key):
+        """Press a key that closes this screen, and wait until it has."""
+        left = self.screen
+        await self.press(key)
+        await self.until(lambda: self.screen is not left)
 
     async def enter(self, text, sees=None):
         """Put text in the dialog's field and accept it."""

@@ -17,8 +17,8 @@ async def test_view_steps_both_ways_with_the_exact_calls_and_makes_none(open_app
         )
         made, stored = len(server.requests), (played.folder / "run.sqlite").read_bytes()
         async with open_app(played.folder, size=(160, 50)) as person:
-            await person.sees("frame 1 of 9")
-            start = person.lines
+            await person.sees("frame 1 of 9", "The mean rewards are independent")
+            start = person.panel("belief")
             await person.press("c", sees="No model was called")
             for request, call in zip(server.requests[:3], played.calls(), strict=False):
                 await person.press("right", sees=f"Call to the {call.place.role}")
@@ -26,9 +26,11 @@ async def test_view_steps_both_ways_with_the_exact_calls_and_makes_none(open_app
                 assert all(text in person.panel("call") for _, text in request.messages)
             await person.press("c", "end", sees="Played 3 episodes")
             await person.sees("8 calls", "The truth")
+            assert person.panel("belief") != start
             await person.press("left", sees="frame 8 of 9")
             await person.pilot.click("#timeline", offset=(0, 0))
-            await person.until(lambda: person.lines == start)
+            await person.sees("frame 1 of 9")
+            await person.until(lambda: person.panel("belief") == start)
         assert len(server.requests) == made
     assert (played.folder / "run.sqlite").read_bytes() == stored
 
@@ -41,7 +43,8 @@ async def test_past_runs_are_listed_and_a_numeric_trial_opens(open_app):
         await person.press("3", sees="lock ✓ 3 trials psrl")
         await person.press("o")
         await person.enter("runs/junk", sees="Cannot read the run")
-        await person.press("escape", "enter", sees="✓ Complete")
+        await person.leave("escape")
+        await person.press("enter", sees="✓ Complete")
         await person.press("t", sees="Trial 3")
         await person.press("enter", sees="no steps")
         await person.press("right_square_bracket", sees="Trial 2 of 3")
