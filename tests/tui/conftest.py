@@ -64,9 +64,13 @@ class Person:
     async def enter(self, text, sees=None):
         """Put text in the dialog's field and accept it."""
         await self.until(lambda: self.screen.is_modal and self.screen.query("Input"))
+        # A dialog takes its own focus a moment after it opens, which would undo ours.
+        await self.until(lambda: self.screen.focused)
+        await self.pilot.pause(0.02)
         field = self.screen.query("Input").first()
         field.value = text
         self.screen.set_focus(field)
+        await self.until(lambda: field.has_focus)
         await self.press("enter", sees=sees)
 
     async def start_paused(self, seed=7, secret=None, **choice):
