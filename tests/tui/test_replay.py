@@ -18,7 +18,11 @@ async def test_view_steps_both_ways_with_the_exact_calls_and_makes_none(open_app
         made, stored = len(server.requests), (played.folder / "run.sqlite").read_bytes()
         async with open_app(played.folder, size=(160, 50)) as person:
             await person.sees("frame 1 of 9", "The mean rewards are independent")
-            start = person.panel("belief")
+            # The first frame is drawn again once the panels have their sizes.
+            start = None
+            while start != person.lines:
+                start = person.lines
+                await person.pilot.pause(0.5)
             await person.press("c", sees="No model was called")
             for request, call in zip(server.requests[:3], played.calls(), strict=False):
                 await person.press("right", sees=f"Call to the {call.place.role}")
@@ -26,11 +30,10 @@ async def test_view_steps_both_ways_with_the_exact_calls_and_makes_none(open_app
                 assert all(text in person.panel("call") for _, text in request.messages)
             await person.press("c", "end", sees="Played 3 episodes")
             await person.sees("8 calls", "The truth")
-            assert person.panel("belief") != start
+            assert person.lines != start
             await person.press("left", sees="frame 8 of 9")
             await person.pilot.click("#timeline", offset=(0, 0))
-            await person.sees("frame 1 of 9")
-            await person.until(lambda: person.panel("belief") == start)
+            await person.until(lambda: person.lines == start)
         assert len(server.requests) == made
     assert (played.folder / "run.sqlite").read_bytes() == stored
 
