@@ -11,7 +11,7 @@ from typing import Any
 
 import llmpsrl
 from llmpsrl.agents.catalog import AGENTS
-from llmpsrl.envs.task import shipped_tasks
+from llmpsrl.families.task import shipped_tasks
 
 USUAL_TASKS = {"bernoulli": {}, "friedman1": {"episodes": 200}, "deepsea": {}, "lock": {}}
 """An agent is timed on the first that it fits, or else on any shipped task."""

@@ -20,8 +20,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from llmpsrl.runs.database import FILE_NAME
-from llmpsrl.runs.stored import StoredRun
+from llmpsrl.runs.store.database import FILE_NAME
+from llmpsrl.runs.store.reader import RunReader
 from tests.loopback import Http, Loopback, Received, count_tokens
 from tests.playing import bandit_player
 
@@ -104,7 +104,7 @@ class Runner:
         return (self.folder / FILE_NAME).exists()
 
     def query(self, sql: str) -> list[Any]:
-        with StoredRun.open(self.folder) as run:
+        with RunReader.open(self.folder) as run:
             return run._db.execute(sql).fetchall()
 
     def receipts(self) -> set[int]:
@@ -175,7 +175,7 @@ class Ordeal:
     def _audit(self) -> bool:
         """Compare the run's file with the providers' books, and say if it reached its cap."""
         self.journalled |= self.runner.receipts()
-        with StoredRun.open(self.runner.folder) as run:
+        with RunReader.open(self.runner.folder) as run:
             self.spent = run.spent().dollars
             self.within_cap &= self.books.dollars - 1e-9 <= self.spent <= self.cap + 1e-9
             self.fullest = max(self.fullest, self.spent / self.cap)

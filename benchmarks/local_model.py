@@ -14,7 +14,7 @@ from typing import Any
 
 from llmpsrl.llm.local import LocalModels
 from llmpsrl.llm.model import Message, Request
-from llmpsrl.llm.spec import ModelSpec, parse_model
+from llmpsrl.llm.providers.spec import ModelSpec, parse_model
 
 WORDS = ("crane", "slate", "mound", "pithy", "gawky", "flock", "brisk", "jumbo", "vexed", "quart")
 COLOURS = ("green", "yellow", "grey")
@@ -131,13 +131,13 @@ def time_steps(spec: ModelSpec) -> None:
     """Tokens a second through the network alone: a prompt of 512, then replies that follow it."""
     import torch
 
-    from llmpsrl.llm.local.calls import Weights
+    from llmpsrl.llm.local.calls import ModelSource
     from llmpsrl.llm.local.loading import load
-    from llmpsrl.llm.local.memory import Memory
+    from llmpsrl.llm.local.memory import KeyValueCache
     from llmpsrl.llm.local.network import Feed
 
-    weights = Weights(spec.id, spec.settings.device, spec.settings.dtype)
-    network = load(weights, lambda: None, tell=print).network
+    weights = ModelSource(spec.id, spec.settings.device, spec.settings.dtype)
+    network = load(weights, lambda: None, notify=print).network
 
     def rate(feeds: list[Feed], steps: int) -> str:
         watch = Stopwatch()
@@ -148,10 +148,12 @@ def time_steps(spec: ModelSpec) -> None:
         return f"{tokens / seconds:.1f} tokens a second on {processor / seconds:.1f} cores"
 
     with torch.inference_mode():
-        prompt = Memory(expected=512)
+        prompt = KeyValueCache(expected=512)
         print("reading:", rate([Feed(prompt, list(range(256)), wants_logits=True)], steps=2))
         for batch in (1, 12, 32):
-            feeds = [Feed(Memory([prompt.states]), [i], wants_logits=True) for i in range(batch)]
+            feeds = [
+                Feed(KeyValueCache([prompt.states]), [i], wants_logits=True) for i in range(batch)
+            ]
             print(f"writing {batch} at once:", rate(feeds, steps=5))
 
 

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from tabicl._model.tabicl import TabICL
 
-from llmpsrl.agents.kit import Kit
+from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.spec import parse_agent
 from llmpsrl.core.protocols import State, Step
-from llmpsrl.problems.contextual.rules import Contextual
+from llmpsrl.families.contextual.problem import Contextual
 
 ROWS, FEATURES, TIMED = 1000, 10, 64
 
@@ -25,7 +25,7 @@ async def decision_seconds(options: str, trials: int) -> list[float]:
     """For one trial's decision. The rounds include one in which both arms are encoded anew."""
     rng = np.random.default_rng(0)
     agent = parse_agent(f"pfn-ts,encoding=separate,{options}").build(
-        Kit(Contextual(2, FEATURES), trials, rng)
+        AgentContext(Contextual(2, FEATURES), trials, rng)
     )
     times = []
     for number in range(ROWS + TIMED + 1):

@@ -17,10 +17,10 @@ from rich.segment import Segment
 from textual._context import visible_screen_stack
 from textual.pilot import Pilot
 
-from llmpsrl.runs.plan import make_plan
+from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.tui.app import LlmpsrlApp
-from llmpsrl.tui.game_choice import GameChoice
 from llmpsrl.tui.launch import stop_runs
+from llmpsrl.tui.state.game_choice import GameChoice
 from llmpsrl.tui.themes import DARK, LIGHT
 
 IMAGES = Path(__file__).resolve().parent / "images"
@@ -153,22 +153,26 @@ async def riverswim(pilot: Pilot[None]) -> None:
 async def setup(pilot: Pilot[None]) -> None:
     form = await pilot.app.section("compare")
     models = ["openai:gpt-6-luna", "anthropic:claude-haiku-5-5"]
-    form.fill(make_plan("wordle", {"agents": ["llm-psrl", "psrl"], "models": models, "trials": 50}))
-    await until(pilot, lambda: form.outlook and form.outlook.plan.trials == 50)
+    form.fill(
+        make_config("wordle", {"agents": ["llm-psrl", "psrl"], "models": models, "trials": 50})
+    )
+    await until(pilot, lambda: form.preview and form.preview.config.trials == 50)
 
 
 async def results(pilot: Pilot[None]) -> None:
     form = await pilot.app.section("compare")
     agents = ["llm-psrl", "psrl", "greedy", "random"]
-    form.fill(make_plan("riverswim", {"agents": agents, "models": ["mock"]}))
+    form.fill(make_config("riverswim", {"agents": agents, "models": ["mock"]}))
     form.action_start()
-    await until(pilot, lambda: pilot.app.players and pilot.app.players[0].over.is_set())
+    await until(
+        pilot, lambda: pilot.app.background_runs and pilot.app.background_runs[0].over.is_set()
+    )
     await until(pilot, lambda: pilot.app.screen.standings.report.complete)
 
 
 async def replay(pilot: Pilot[None]) -> None:
     await game(pilot, "wordle", 10)
-    await pilot.app.replay(pilot.app.screen.game.player.folder)
+    await pilot.app.replay(pilot.app.screen.game.background.folder)
     await until(pilot, lambda: getattr(pilot.app.screen, "recording", None))
     await pilot.press(*["right"] * 6, "c")
 

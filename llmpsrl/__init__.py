@@ -7,23 +7,23 @@ from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
 from llmpsrl.core.version import __version__
 
 if TYPE_CHECKING:
-    from llmpsrl.analysis.audit.report import Audit
-    from llmpsrl.analysis.offpolicy.evaluation import Evaluation
-    from llmpsrl.analysis.report import Report
     from llmpsrl.api import audit, dry_run, evaluate, report, resume, run
+    from llmpsrl.audits.report import Audit
+    from llmpsrl.explorer.explorer import Explorer
+    from llmpsrl.explorer.state import Decision, Observation
     from llmpsrl.llm.model import Reply, Request, Usage
-    from llmpsrl.runs.explorer import Explorer
-    from llmpsrl.runs.ledger import Decision, Observation
+    from llmpsrl.offpolicy.evaluation import Evaluation
+    from llmpsrl.reports.report import Report
 
 # Loaded on first use, so that the command line and the TUI start quickly.
 _HOMES = {
     "llmpsrl.api": ("audit", "dry_run", "evaluate", "report", "resume", "run"),
-    "llmpsrl.analysis.audit.report": ("Audit",),
-    "llmpsrl.analysis.offpolicy.evaluation": ("Evaluation",),
-    "llmpsrl.analysis.report": ("Report",),
+    "llmpsrl.audits.report": ("Audit",),
+    "llmpsrl.offpolicy.evaluation": ("Evaluation",),
+    "llmpsrl.reports.report": ("Report",),
     "llmpsrl.llm.model": ("Reply", "Request", "Usage"),
-    "llmpsrl.runs.explorer": ("Explorer",),
-    "llmpsrl.runs.ledger": ("Decision", "Observation"),
+    "llmpsrl.explorer.explorer": ("Explorer",),
+    "llmpsrl.explorer.state": ("Decision", "Observation"),
 }
 
 __all__ = [

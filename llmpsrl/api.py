@@ -5,33 +5,33 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llmpsrl.analysis.offpolicy.evaluation import Evaluation, evaluate_log
-from llmpsrl.analysis.outcome import load_outcome
-from llmpsrl.analysis.report import Report, load_report
+from llmpsrl.audits.start import start_audit
 from llmpsrl.core.files import expanded
 from llmpsrl.core.options import validate
-from llmpsrl.runs.blocking import wait_for
-from llmpsrl.runs.design import design
+from llmpsrl.core.sync import wait_for
+from llmpsrl.offpolicy.evaluation import Evaluation, evaluate_log
+from llmpsrl.offpolicy.log import read_log
+from llmpsrl.offpolicy.replay import EvaluationConfig, OnProgress
+from llmpsrl.reports.report import Report, load_report
+from llmpsrl.runs.config.resolve import resolve
+from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.runs.events import Listener, log
-from llmpsrl.runs.forecast import Forecast, forecast
-from llmpsrl.runs.logged.log import read_log
-from llmpsrl.runs.logged.replay import Progress, Replays
-from llmpsrl.runs.plan import make_plan
-from llmpsrl.runs.probes.design import start_audit
-from llmpsrl.runs.remainder import how_to_resume
+from llmpsrl.runs.play.dry_run import Forecast, forecast
 from llmpsrl.runs.run import Run
+from llmpsrl.runs.store.reader import RunReader
+from llmpsrl.runs.store.remaining import how_to_resume
 
 if TYPE_CHECKING:
-    from llmpsrl.analysis.audit.report import Audit
+    from llmpsrl.audits.report import Audit
 
-Several = str | Sequence[Any] | Any
+OneOrMany = str | Sequence[Any] | Any
 """One name or object, or a list of them."""
 
 
 def run(
     task: str | Path | type,
-    agents: Several = None,
-    models: Several = None,
+    agents: OneOrMany = None,
+    models: OneOrMany = None,
     *,
     trials: int | None = None,
     episodes: int | None = None,
@@ -65,7 +65,7 @@ def run(
         "concurrency": concurrency,
         "workers": workers,
     }
-    started = Run.start(make_plan(task, given | more), cluster=cluster)
+    started = Run.start(make_config(task, given | more), cluster=cluster)
     return load_report(_finish(started, on_event))
 
 
@@ -82,19 +82,19 @@ def audit(
 
     `more` takes the command's other options, such as `seed`, `set`, `prompts` and `max_cost`.
     """
-    from llmpsrl.analysis.audit.report import load_audit  # It loads SciPy.
+    from llmpsrl.audits.report import load_audit  # It loads SciPy.
 
     given = {"agents": agent, "models": model, "probes": probes}
     return load_audit(_finish(start_audit(task, given | more), on_event))
 
 
 def dry_run(
-    task: str | Path | type, agents: Several = None, models: Several = None, **options: Any
+    task: str | Path | type, agents: OneOrMany = None, models: OneOrMany = None, **options: Any
 ) -> Forecast:
     """The first prompts and the likely cost of `run` with the same arguments. Spends nothing."""
     options.pop("cluster", None)
-    plan = make_plan(task, {"agents": agents, "models": models, **options})
-    return wait_for(forecast(design(plan)))
+    config = make_config(task, {"agents": agents, "models": models, **options})
+    return wait_for(forecast(resolve(config)))
 
 
 def resume(
@@ -120,9 +120,9 @@ def report(*runs: str | Path) -> "Report | Audit":
 
 def evaluate(
     log: str | Path,
-    agents: Several = None,
+    agents: OneOrMany = None,
     *,
-    on_progress: Progress = lambda label, share: None,
+    on_progress: OnProgress = lambda label, share: None,
     **options: Any,
 ) -> Evaluation:
     """Estimate what each agent would have earned on a log, as `llmpsrl evaluate` does.
@@ -130,8 +130,8 @@ def evaluate(
     `options` are the command's, such as `reward`, `context`, `trials` and `in_order`.
     """
     given = {k: value for k, value in {"agents": agents, **options}.items() if value is not None}
-    plan = validate(Replays, given, "evaluate")
-    return wait_for(evaluate_log(read_log(expanded(log), plan), plan, on_progress))
+    config = validate(EvaluationConfig, given, "evaluate")
+    return wait_for(evaluate_log(read_log(expanded(log), config), config, on_progress))
 
 
 def _finish(run: Run, on_event: Listener | None) -> Path:
@@ -147,3 +147,18 @@ def _finish(run: Run, on_event: Listener | None) -> Path:
     for text in told:
         warnings.warn(text, stacklevel=3)
     return run.folder
+
+
+if TYPE_CHECKING:
+    from llmpsrl.audits.report import Audit
+
+
+def load_outcome(*runs: str | Path) -> "Report | Audit":
+    """An audit is read alone. Other runs of one task are joined."""
+    if len(runs) == 1:
+        with RunReader.open(runs[0]) as run:
+            if run.experiment().audit:
+                from llmpsrl.audits.report import load_audit  # It loads SciPy.
+
+                return load_audit(runs[0])
+    return load_report(*runs)

@@ -4,13 +4,13 @@ import asyncio
 
 import numpy as np
 
-from llmpsrl.agents.kit import Kit
+from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.spec import parse_agent
-from llmpsrl.analysis.offpolicy.evaluation import evaluate_log
 from llmpsrl.core.protocols import State, Step
-from llmpsrl.problems.contextual.rules import Column, Contextual
-from llmpsrl.runs.logged.log import Log
-from llmpsrl.runs.logged.replay import Replays
+from llmpsrl.families.contextual.problem import Column, Contextual
+from llmpsrl.offpolicy.evaluation import evaluate_log
+from llmpsrl.offpolicy.log import Log
+from llmpsrl.offpolicy.replay import EvaluationConfig
 
 LEAST_PROPENSITY = 0.25
 RANDOM_VALUE = (0.5 + (0.8 - 0.6 / 3)) / 2
@@ -37,13 +37,15 @@ def synthetic_log(seed, rows, rows_a_user=1, user_sd=0.0):
 
 
 def evaluated(log, agents, **options):
-    return asyncio.run(evaluate_log(log, Replays(agents=agents, **options), lambda *_: None))
+    return asyncio.run(
+        evaluate_log(log, EvaluationConfig(agents=agents, **options), lambda *_: None)
+    )
 
 
 def online_value(agent, rounds, trials=4000):
     """The mean reward over an agent's first rounds when it really plays, with no log."""
     rng = np.random.default_rng(0)
-    player = parse_agent(agent).build(Kit(Contextual(2, 1, True), trials, rng))
+    player = parse_agent(agent).build(AgentContext(Contextual(2, 1, True), trials, rng))
 
     async def play():
         total = 0.0

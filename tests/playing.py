@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from llmpsrl.runs.plan import make_plan
+from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.runs.run import Run
-from llmpsrl.runs.stored import StoredRun
+from llmpsrl.runs.store.reader import RunReader
 
 
 @dataclass
@@ -20,22 +20,22 @@ class Played:
     events: list
 
     def scores(self, entry=0):
-        with StoredRun.open(self.folder) as run:
+        with RunReader.open(self.folder) as run:
             return run.scores(entry, run.experiment().episodes)
 
     def totals(self, entry=0):
         return self.scores(entry).regret.sum(axis=1)
 
     def calls(self, entry=0, trial=0):
-        with StoredRun.open(self.folder) as run:
+        with RunReader.open(self.folder) as run:
             return run.calls(entry, trial)
 
-    def story(self, entry=0, trial=0):
-        with StoredRun.open(self.folder) as run:
-            return run.story(entry, trial)
+    def trial_events(self, entry=0, trial=0):
+        with RunReader.open(self.folder) as run:
+            return run.trial_events(entry, trial)
 
     def spent(self):
-        with StoredRun.open(self.folder) as run:
+        with RunReader.open(self.folder) as run:
             return run.spent()
 
     def of_kind(self, kind):
@@ -44,7 +44,7 @@ class Played:
 
 def play(task, agents=None, models=None, *, gate=None, **options):
     return _finish(
-        Run.start(make_plan(task, {"agents": agents, "models": models, **options})), gate
+        Run.start(make_config(task, {"agents": agents, "models": models, **options})), gate
     )
 
 

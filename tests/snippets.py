@@ -23,8 +23,9 @@ from pathlib import Path
 import pytest
 
 from llmpsrl.agents.mock import Mock
-from llmpsrl.llm.providers import Connections
-from llmpsrl.runs import backends, plan
+from llmpsrl.llm.connections import Connections
+from llmpsrl.runs.config import run_config
+from llmpsrl.runs.play import backends
 
 ROOT = Path(__file__).parent.parent
 TRIALS, EPISODES = 2, 3
@@ -39,7 +40,7 @@ _READ_RUNS = ("resume", "report")
 def set_stage(monkeypatch):
     """Copies the examples here, shrinks every run, and answers for every provider with the mock."""
     shutil.copytree(ROOT / "examples", "examples")
-    validate = plan.validate
+    validate = run_config.validate
 
     def shrunk(model, *arguments):
         made = validate(model, *arguments)
@@ -47,7 +48,7 @@ def set_stage(monkeypatch):
         small = {"trials": min(made.trials, TRIALS), "episodes": episodes, "workers": 1}
         return made.model_copy(update=small)
 
-    monkeypatch.setattr(plan, "validate", shrunk)
+    monkeypatch.setattr(run_config, "validate", shrunk)
     monkeypatch.setattr(backends, "check_ready", lambda spec: None)
     monkeypatch.setattr(Connections, "model", lambda self, spec: Mock())
     monkeypatch.setattr(sys, "path", [str(Path.cwd()), *sys.path])

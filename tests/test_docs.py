@@ -5,10 +5,10 @@ import tomllib
 
 import pytest
 
-from llmpsrl.envs.task import FAMILIES, TaskFile, shipped_tasks
-from llmpsrl.llm.prompts import Prompts
-from llmpsrl.llm.templates import declared
-from llmpsrl.runs import explorer
+from llmpsrl.explorer import explorer
+from llmpsrl.families.task import FAMILIES, TaskFile, shipped_tasks
+from llmpsrl.llm.prompts.checks import declared
+from llmpsrl.llm.prompts.templates import Prompts
 from tests.snippets import ROOT, run_page, set_stage
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from benchmarks.scale import COMMANDS, GROWTH, JOBS, evaluation, lose_last_block
-from llmpsrl.runs.design import MAX_SCORES, design
-from llmpsrl.runs.plan import make_plan
+from llmpsrl.runs.config.resolve import MAX_SCORES, resolve
+from llmpsrl.runs.config.run_config import make_config
 
 # A size that is nearly all fixed cost, and one that is not.
 SIZES = {
@@ -89,8 +89,8 @@ def succeed(cli, line):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", JOBS)
 def test_ten_times_the_job_is_about_ten_times_the_work_and_memory(name, cli, count):
-    from llmpsrl.tui.recording import Recording
-    from llmpsrl.tui.standings import Standings
+    from llmpsrl.tui.state.recording import Recording
+    from llmpsrl.tui.state.standings import Standings
 
     def cost(size, out, measure=count):
         run = f"run {JOBS[name].command(size, Path())} {FEWER.get(name, '')} --out {out}"
@@ -123,8 +123,8 @@ def test_ten_times_the_logged_rows_are_about_ten_times_the_work_and_memory(cli, 
 @pytest.mark.parametrize("episodes", [10_000, 100_000, 1_000_000])
 def test_long_trials_are_played_in_few_blocks(episodes):
     trials = min(1000, MAX_SCORES // episodes)
-    plan = make_plan("bernoulli", {"agents": "psrl", "trials": trials, "episodes": episodes})
-    experiment = design(plan)
+    plan = make_config("bernoulli", {"agents": "psrl", "trials": trials, "episodes": episodes})
+    experiment = resolve(plan)
     assert len(list(experiment.blocks(experiment.entries[0]))) <= 10
 
 

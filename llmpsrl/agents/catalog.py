@@ -5,16 +5,17 @@ from typing import Any
 
 from pydantic import PositiveFloat, PositiveInt
 
-from llmpsrl.agents import contextual, exact, informed, neural, simple
-from llmpsrl.agents.baselines import InContext, Reflexion
-from llmpsrl.agents.guided import planner, prior, sampler, updater, wording
-from llmpsrl.agents.guided.agent import GuidedOptions, guided_psrl
-from llmpsrl.agents.kind import CODE, Chance, Kind, Role
-from llmpsrl.agents.prompted import PSRLOptions, llm_psrl
+from llmpsrl.agents import contextual, neural
+from llmpsrl.agents.exact import informed, roles, simple
+from llmpsrl.agents.kind import CODE, AgentKind, Chance, Role
+from llmpsrl.agents.prompted.baselines import InContext, Reflexion
+from llmpsrl.agents.prompted.guided import planner, prior, sampler, updater, wording
+from llmpsrl.agents.prompted.guided.agent import GuidedOptions, guided_psrl
+from llmpsrl.agents.prompted.llm_psrl import PSRLOptions, llm_psrl
 from llmpsrl.core.options import Options
-from llmpsrl.problems.bandit.rules import Bandit
-from llmpsrl.problems.open import Open
-from llmpsrl.problems.problem import Averageable, Enumerable, Numeric, Problem, Solvable
+from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.open.text import Open
+from llmpsrl.families.problem import Averageable, Enumerable, Numeric, Problem, Solvable
 
 
 class EpsilonOptions(Options):
@@ -80,8 +81,8 @@ def _actor(method: str, **others: Role) -> Callable[[Problem, Any], dict[str, Ro
     return lambda problem, options: {"actor": Role((f"{method}/actor",), True), **others}
 
 
-AGENTS: dict[str, Kind] = {
-    "llm-psrl": Kind(
+AGENTS: dict[str, AgentKind] = {
+    "llm-psrl": AgentKind(
         "PSRL with a prompted updater, sampler and planner, as in the paper",
         llm_psrl,
         _psrl_fits,
@@ -89,7 +90,7 @@ AGENTS: dict[str, Kind] = {
         _psrl_roles,
         textual=True,
     ),
-    "llm-psrl-guided": Kind(
+    "llm-psrl-guided": AgentKind(
         "PSRL in which a model states evidence, candidates and plans, and code counts and draws",
         guided_psrl,
         _guided_fits,
@@ -97,24 +98,24 @@ AGENTS: dict[str, Kind] = {
         _guided_roles,
         textual=True,
     ),
-    "naive": Kind(
+    "naive": AgentKind(
         "A model sees its whole history and picks an action",
-        lambda kit, _: InContext(kit, "naive", keep=1),
+        lambda context, _: InContext(context, "naive", keep=1),
         _any,
         roles=_actor("naive"),
         textual=True,
     ),
-    "reflexion": Kind(
+    "reflexion": AgentKind(
         "A model turns each episode into advice for later ones",
-        lambda kit, options: Reflexion(kit, options.memory),
+        lambda context, options: Reflexion(context, options.memory),
         _any,
         ReflexionOptions,
         _actor("reflexion", reflector=Role(("reflexion/reflector",))),
         textual=True,
     ),
-    "icrl": Kind(
+    "icrl": AgentKind(
         "A model sees a random subset of past episodes",
-        lambda kit, options: InContext(kit, "icrl", options.keep),
+        lambda context, options: InContext(context, "icrl", options.keep),
         _any,
         ICRLOptions,
         _actor("icrl"),
@@ -123,33 +124,37 @@ AGENTS: dict[str, Kind] = {
     **informed.AGENTS,
     **contextual.AGENTS,
     **neural.AGENTS,
-    "psrl": Kind("Exact posterior sampling", lambda kit, _: exact.psrl(kit), _solvable),
-    "beta-ts": Kind(
+    "psrl": AgentKind(
+        "Exact posterior sampling", lambda context, _: roles.psrl(context), _solvable
+    ),
+    "beta-ts": AgentKind(
         "Beta Thompson sampling, which is psrl on a Bernoulli bandit",
-        lambda kit, _: exact.psrl(kit),
+        lambda context, _: roles.psrl(context),
         lambda problem, _: isinstance(problem, Bandit) and problem.bernoulli,
     ),
-    "ucb": Kind(
+    "ucb": AgentKind(
         "Upper confidence bounds (UCB1)",
-        lambda kit, options: simple.UCB(kit, options.scale),
+        lambda context, options: simple.UCB(context, options.scale),
         lambda problem, _: isinstance(problem, Bandit),
         UCBOptions,
     ),
-    "epsilon-greedy": Kind(
+    "epsilon-greedy": AgentKind(
         "Greedy, with a random action now and then",
-        lambda kit, options: exact.greedy(kit, options.epsilon),
+        lambda context, options: roles.greedy(context, options.epsilon),
         _averageable,
         EpsilonOptions,
     ),
-    "greedy": Kind("Acts on the posterior mean", lambda kit, _: exact.greedy(kit), _averageable),
-    "random": Kind(
+    "greedy": AgentKind(
+        "Acts on the posterior mean", lambda context, _: roles.greedy(context), _averageable
+    ),
+    "random": AgentKind(
         "Uniformly random actions",
-        lambda kit, _: simple.random(kit),
+        lambda context, _: simple.random(context),
         lambda problem, _: not (isinstance(problem, Open) and problem.free_text),
     ),
-    "oracle": Kind(
+    "oracle": AgentKind(
         "Knows the hidden instance, and has no regret",
-        lambda kit, _: simple.oracle(kit),
+        lambda context, _: simple.oracle(context),
         lambda problem, _: isinstance(problem, Numeric),
         sees_truth=True,
     ),

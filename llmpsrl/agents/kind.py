@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from llmpsrl.agents.kit import Kit
+from llmpsrl.agents.context import AgentContext
 from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Agent
-from llmpsrl.problems.problem import Problem
+from llmpsrl.families.problem import Problem
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
@@ -30,9 +30,9 @@ CODE = Role(doer="code")
 
 
 @dataclass(frozen=True)
-class Kind:
+class AgentKind:
     summary: str
-    build: Callable[[Kit, Any], Agent]
+    build: Callable[[AgentContext, Any], Agent]
     fits: Callable[[Problem, Any], bool]
     options: type[Options] = Options
     roles: Callable[[Problem, Any], Mapping[str, Role]] = lambda problem, options: {}

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from llmpsrl.agents.guided import mock as guided
-from llmpsrl.agents.informed import mock as informed
+from llmpsrl.agents.prompted import ids_mock as informed
+from llmpsrl.agents.prompted.guided import mock as guided
 from llmpsrl.bayes.belief import Belief
 from llmpsrl.bayes.notation import read_belief, write_belief
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.protocols import State
+from llmpsrl.families.problem import Averageable, Hypothesis, Posterior
+from llmpsrl.families.text import ExactForm, TextForm
 from llmpsrl.llm.model import Reply, Request, Usage, estimate_tokens
-from llmpsrl.problems.form import ExactForm, TextForm
-from llmpsrl.problems.problem import Averageable, Hypothesis, Posterior
 
 MOCK_NOTICE = "mock, not a language model"
 _FREE_TEXT = "Mock text"

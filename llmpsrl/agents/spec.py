@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from llmpsrl.agents.catalog import AGENTS, fitting
-from llmpsrl.agents.kind import Kind, Role
-from llmpsrl.agents.kit import Kit
-from llmpsrl.agents.own import OwnAgent
+from llmpsrl.agents.context import AgentContext
+from llmpsrl.agents.kind import AgentKind, Role
+from llmpsrl.agents.user import UserAgent
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, suggest
 from llmpsrl.core.options import Options, read_value, split_options, validate
 from llmpsrl.core.protocols import Agent
-from llmpsrl.llm.spec import ModelSpec, parse_model
-from llmpsrl.problems.problem import Problem
+from llmpsrl.families.problem import Problem
+from llmpsrl.llm.providers.spec import ModelSpec, parse_model
 
-OWN = "python:"
+USER_CODE = "python:"
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,15 @@ class AgentSpec:
     given: Mapping[str, str]
     """Every option but the label, as text."""
     label: str | None
-    kind: Kind
+    kind: AgentKind
     options: Options
 
     @property
     def text(self) -> str:
         return ",".join([self.name, *(f"{key}={value}" for key, value in self.given.items())])
 
-    def build(self, kit: Kit) -> Agent:
-        return self.kind.build(kit, self.options)
+    def build(self, context: AgentContext) -> Agent:
+        return self.kind.build(context, self.options)
 
     def roles(self, problem: Problem) -> Mapping[str, Role]:
         """Raises `BadInput` if the agent does not fit the problem."""
@@ -66,14 +66,16 @@ def read_model(text: str) -> ModelSpec:
 def parse_agent(text: str) -> AgentSpec:
     name, given = split_options(text)
     label = given.pop("label", None)
-    if name.startswith(OWN):
-        return _own_agent(_anchored(name), given, label)
+    if name.startswith(USER_CODE):
+        return _user_agent(_anchored(name), given, label)
     name = name.lower()
     if name not in AGENTS:
         raise BadInput(f"There is no agent '{name}'. {suggest(name, AGENTS)}")
     # `sampler=python:roles.py:draw` is short for `sampler.model=...`.
     given = {
-        (f"{key}.model" if value.startswith(OWN) and "." not in key else key): _anchored(value)
+        (f"{key}.model" if value.startswith(USER_CODE) and "." not in key else key): _anchored(
+            value
+        )
         for key, value in given.items()
     }
     plain = {key: value for key, value in given.items() if "." not in key}
@@ -81,12 +83,12 @@ def parse_agent(text: str) -> AgentSpec:
     return AgentSpec(name, dict(sorted(given.items())), label, AGENTS[name], options)
 
 
-def _own_agent(name: str, given: dict[str, str], label: str | None) -> AgentSpec:
-    reference = name.removeprefix(OWN)
+def _user_agent(name: str, given: dict[str, str], label: str | None) -> AgentSpec:
+    reference = name.removeprefix(USER_CODE)
     values = {key: read_value(value) for key, value in given.items()}
-    kind = Kind(
+    kind = AgentKind(
         "A user's own agent",
-        lambda kit, _: OwnAgent(kit, reference, values),
+        lambda context, _: UserAgent(context, reference, values),
         lambda problem, _: True,
         textual=True,
     )
@@ -94,6 +96,6 @@ def _own_agent(name: str, given: dict[str, str], label: str | None) -> AgentSpec
 
 
 def _anchored(text: str) -> str:
-    if not text.startswith(OWN):
+    if not text.startswith(USER_CODE):
         return text
-    return OWN + usercode.anchor(text.removeprefix(OWN), Path.cwd())
+    return USER_CODE + usercode.anchor(text.removeprefix(USER_CODE), Path.cwd())

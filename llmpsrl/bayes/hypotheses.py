@@ -19,7 +19,7 @@ _FEW = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class OutcomeTable:
     prior: Array
     """`(hypotheses,)`."""
     rewards: Array
@@ -42,18 +42,18 @@ class Table:
         return most
 
 
-def appraise(table: Table, possible: Array, form: Form) -> Appraisal:
+def appraise(table: OutcomeTable, possible: Array, form: Form) -> Appraisal:
     measure = _entropy_drop if form == "entropy" else _variance
     return Appraisal(expected_regret(table, possible), measure(table, possible))
 
 
-def expected_regret(table: Table, possible: Array) -> Array:
+def expected_regret(table: OutcomeTable, possible: Array) -> Array:
     """`(plans,)`."""
     best, weights = table.best_reward[possible], _posterior(table, possible)
     return _by_plan(lambda rewards: weights @ (best - rewards), table.rewards, possible)
 
 
-def outcome_entropy(table: Table, possible: Array) -> Array:
+def outcome_entropy(table: OutcomeTable, possible: Array) -> Array:
     """`(plans,)`, in nats. It is also the information that a plan gives about the hypothesis."""
     weights = _posterior(table, possible)
     measure = _entropy_by_pairs if len(possible) <= _FEW else _entropy_by_sorting
@@ -61,7 +61,7 @@ def outcome_entropy(table: Table, possible: Array) -> Array:
     return np.maximum(entropy, 0, out=entropy)
 
 
-def _entropy_drop(table: Table, possible: Array) -> Array:
+def _entropy_drop(table: OutcomeTable, possible: Array) -> Array:
     """The outcome's entropy, less what would remain of it if the best plan were known."""
     information, weights = outcome_entropy(table, possible), _posterior(table, possible)
     best = table.best_plan[possible]
@@ -71,7 +71,7 @@ def _entropy_drop(table: Table, possible: Array) -> Array:
     return np.maximum(information, 0, out=information)
 
 
-def _variance(table: Table, possible: Array) -> Array:
+def _variance(table: OutcomeTable, possible: Array) -> Array:
     """The variance, over which plan is best, of each plan's conditional mean reward."""
     possible = possible[table.best_plan[possible].argsort(kind="stable")]
     weights = _posterior(table, possible)
@@ -103,7 +103,7 @@ def _entropy_by_sorting(outcomes: Array, weights: Array) -> Array:
     return np.bincount(starts // count, -chances * np.log(chances))
 
 
-def _posterior(table: Table, possible: Array) -> Array:
+def _posterior(table: OutcomeTable, possible: Array) -> Array:
     weights: Array = table.prior[possible]
     weights /= weights.sum()
     return weights

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llmpsrl.bayes.hypotheses import Table
+from llmpsrl.bayes.hypotheses import OutcomeTable
 from llmpsrl.bayes.planning import Ties
 from llmpsrl.core.protocols import Array
 
@@ -52,7 +52,7 @@ class SetPolicy:
         return self.best[min(later, len(self.best) - 1)][step].at(state)
 
 
-def solve_sets(table: Table, episodes: int) -> SetPolicy:
+def solve_sets(table: OutcomeTable, episodes: int) -> SetPolicy:
     """The table must list every sequence of actions, in order. Raises `TooLarge`."""
     (hypotheses, plans), horizon = table.rewards.shape, len(table.divisors)
     branches = round(plans ** (1 / horizon))

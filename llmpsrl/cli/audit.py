@@ -3,10 +3,10 @@
 from typing import Annotated
 
 from llmpsrl.cli.options import (
-    Json,
+    JsonFlag,
     MaxCost,
     Out,
-    Seed,
+    SeedOption,
     Settings,
     TaskName,
     TokenCap,
@@ -30,20 +30,20 @@ def audit(
     probes: Annotated[
         int | None, option(metavar="N", help="Questions in all, at about one call each (100).")
     ] = None,
-    seed: Seed = None,
+    seed: SeedOption = None,
     settings: Settings = None,
     out: Out = None,
     concurrency: Annotated[int | None, option(metavar="N", help="Probes at once (32).")] = None,
     max_cost: MaxCost = None,
     token_cap: TokenCap = None,
-    json: Json = False,
+    json: JsonFlag = False,
 ) -> None:
     """Test each role alone against the exact answer, and name the weakest.
 
     An audit is a run: it is capped, and `llmpsrl resume` and `llmpsrl report` take its folder.
     """
+    from llmpsrl.audits.start import start_audit
     from llmpsrl.cli.playing import play_and_report
-    from llmpsrl.runs.probes.design import start_audit
 
     given = {
         "agents": agent or None,

@@ -11,7 +11,7 @@ def check(
     This spends nothing, stores nothing, and neither resets nor steps a live task.
     """
     from llmpsrl.cli.checkup import show_checkup
-    from llmpsrl.runs.plan import make_plan
+    from llmpsrl.runs.config.run_config import make_config
 
     given = {"agents": agents or None, "set": read_settings(settings), "prompts": prompts or None}
-    show_checkup(make_plan(task, given))
+    show_checkup(make_config(task, given))

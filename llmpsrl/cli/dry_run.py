@@ -11,19 +11,19 @@ from rich.table import Table
 
 from llmpsrl.cli.output import console, print_json, tell
 from llmpsrl.core.errors import BadInput
+from llmpsrl.core.sync import wait_for
 from llmpsrl.core.text import printable
 from llmpsrl.llm.model import Message
-from llmpsrl.runs.blocking import wait_for
-from llmpsrl.runs.design import design
-from llmpsrl.runs.experiment import Experiment
-from llmpsrl.runs.forecast import Estimate, Forecast, forecast, show_spans
-from llmpsrl.runs.plan import Plan
+from llmpsrl.runs.config.experiment import Experiment
+from llmpsrl.runs.config.resolve import resolve
+from llmpsrl.runs.config.run_config import RunConfig
+from llmpsrl.runs.play.dry_run import EntryForecast, Forecast, forecast, show_spans
 from llmpsrl.runs.run import check_models
 
 
-def show_forecast(plan: Plan, *, json: bool) -> None:
+def show_forecast(config: RunConfig, *, json: bool) -> None:
     with redirect_stdout(sys.stderr):
-        experiment = design(plan)
+        experiment = resolve(config)
         likely = wait_for(forecast(experiment))
     if json:
         entries = [_entry_json(estimate) for estimate in likely.estimates]
@@ -50,7 +50,7 @@ def _print(experiment: Experiment, likely: Forecast) -> None:
         entry = estimate.entry
         if (entry.agent, entry.prompts_hash) not in shown:
             shown.add((entry.agent, entry.prompts_hash))
-            print_prompts(out, entry.label, estimate.rehearsal.first_prompts)
+            print_prompts(out, entry.label, estimate.mock_trial.first_prompts)
     out.print(
         printable(experiment.task.name),
         f"· {experiment.trials:,} trials × {experiment.episodes:,} episodes · nothing was spent",
@@ -73,13 +73,13 @@ def _print(experiment: Experiment, likely: Forecast) -> None:
         out.print(f"The run {odds} stop at its cap of ${cap:g}, which --max-cost raises.")
 
 
-def _spans_json(estimate: Estimate | Forecast) -> dict[str, Any]:
+def _spans_json(estimate: EntryForecast | Forecast) -> dict[str, Any]:
     tokens = [round(end) for end in estimate.tokens]
     return {"calls": estimate.calls, "tokens": tokens, "cost_usd": estimate.dollars}
 
 
-def _entry_json(estimate: Estimate) -> dict[str, Any]:
-    entry, prompts = estimate.entry, estimate.rehearsal.first_prompts
+def _entry_json(estimate: EntryForecast) -> dict[str, Any]:
+    entry, prompts = estimate.entry, estimate.mock_trial.first_prompts
     return {
         "label": entry.label,
         "agent": entry.agent,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from llmpsrl.cli.options import Agents, Json, option
+from llmpsrl.cli.options import Agents, JsonFlag, option
 
 
 def _column(holds: str, usual: str) -> Any:
@@ -32,14 +32,14 @@ def evaluate(
         float | None,
         option(metavar="P", help="The share of rows to learn from (least propensity)."),
     ] = None,
-    json: Json = False,
+    json: JsonFlag = False,
 ) -> None:
     """Estimate from logged decisions what each agent would have earned. This calls no model."""
     from rich.progress import Progress, TaskID
 
     from llmpsrl import api
     from llmpsrl.cli.output import console, print_json
-    from llmpsrl.cli.progress import bars_on
+    from llmpsrl.cli.playing import bars_on
     from llmpsrl.core.text import shorten
 
     bars: dict[str, TaskID] = {}

@@ -13,8 +13,8 @@ def show_list() -> None:
     """List the tasks, agents and models, and the runs in this folder."""
     from llmpsrl.agents.catalog import AGENTS
     from llmpsrl.core.toml import read_toml
-    from llmpsrl.envs.task import shipped_tasks
-    from llmpsrl.runs.history import past_runs
+    from llmpsrl.families.task import shipped_tasks
+    from llmpsrl.runs.store.folders import past_runs
 
     tasks = shipped_tasks().items()
     _section("Tasks", [*((name, read_toml(file)["summary"]) for name, file in tasks), *_TABLES])
@@ -26,8 +26,8 @@ def show_list() -> None:
 
 def _models() -> Iterable[tuple[str, str]]:
     from llmpsrl.agents.mock import MOCK_NOTICE
-    from llmpsrl.llm.catalog import PROVIDERS
-    from llmpsrl.llm.providers import offers
+    from llmpsrl.llm.connections import offers
+    from llmpsrl.llm.providers.catalog import PROVIDERS
 
     yield "mock", f"Built in and free ({MOCK_NOTICE})"
     for offer in offers():

@@ -26,7 +26,7 @@ def new(
 ) -> None:
     """Write a task to edit, with copies of the prompts."""
     from llmpsrl.core.text import printable
-    from llmpsrl.runs.starter import write_starter
+    from llmpsrl.families.starter import write_starter
 
     for file in write_starter(name, family, prompts_of or ()):
         print(printable(f"Wrote {file}"))

@@ -34,7 +34,7 @@ PromptFolders = Annotated[
         help="Your own templates. Repeat it to compare sets; 'default' is the task's own.",
     ),
 ]
-Seed = Annotated[int | None, option(metavar="S", help="Fixes instances and noise (0).")]
+SeedOption = Annotated[int | None, option(metavar="S", help="Fixes instances and noise (0).")]
 Out = Annotated[Path | None, option(metavar="DIR", help="The run's folder (a new one in runs/).")]
 MaxCost = Annotated[float | None, option(metavar="USD", help="The cap for the whole run (5).")]
 TokenCap = Annotated[
@@ -42,10 +42,10 @@ TokenCap = Annotated[
 ]
 Concurrency = Annotated[int | None, option(metavar="N", help="Prompted trials at once (32).")]
 Workers = Annotated[int | None, option(metavar="N", help="Processes for numeric agents (1).")]
-Cluster = Annotated[
+ClusterOption = Annotated[
     str | None, option(metavar="ADDRESS", help="A Dask scheduler to play numeric agents on.")
 ]
-Json = Annotated[bool, option("--json", help="Print one JSON object and nothing else.")]
+JsonFlag = Annotated[bool, option("--json", help="Print one JSON object and nothing else.")]
 
 
 def read_settings(settings: list[str] | None) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from llmpsrl.cli.options import Json, option
+from llmpsrl.cli.options import JsonFlag, option
 from llmpsrl.core.errors import BadInput
 
 
@@ -13,7 +13,7 @@ def report(
     runs: Annotated[
         list[Path], typer.Argument(metavar="RUN...", help="Folders of runs of one task.")
     ],
-    json: Json = False,
+    json: JsonFlag = False,
     csv: Annotated[
         Path | None, option(metavar="FILE", help="Write a row for each entry, trial and episode.")
     ] = None,
@@ -25,10 +25,10 @@ def report(
     ] = None,
 ) -> None:
     """Show a run's results, or join several runs. This calls no model."""
-    from llmpsrl.analysis.export import check_target
-    from llmpsrl.analysis.outcome import load_outcome
-    from llmpsrl.analysis.report import Report, load_report
+    from llmpsrl.api import load_outcome
     from llmpsrl.cli.output import console, print_json, tell
+    from llmpsrl.reports.render.export import check_target
+    from llmpsrl.reports.report import Report, load_report
 
     for run in runs:
         if run.suffix.lower() == ".json":

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from llmpsrl.cli.options import (
     Agents,
-    Cluster,
+    ClusterOption,
     Concurrency,
-    Json,
+    JsonFlag,
     MaxCost,
     Models,
     Out,
     PromptFolders,
     RunFolder,
-    Seed,
+    SeedOption,
     Settings,
     TaskName,
     TokenCap,
@@ -29,13 +29,13 @@ def run(
     models: Models = None,
     trials: Annotated[int | None, option(metavar="N", help="Hidden instances (20).")] = None,
     episodes: Annotated[int | None, option(metavar="K", help="Episodes a trial.")] = None,
-    seed: Seed = None,
+    seed: SeedOption = None,
     settings: Settings = None,
     prompts: PromptFolders = None,
     out: Out = None,
     concurrency: Concurrency = None,
     workers: Workers = None,
-    cluster: Cluster = None,
+    cluster: ClusterOption = None,
     max_cost: MaxCost = None,
     token_cap: TokenCap = None,
     world_model: Annotated[
@@ -47,14 +47,14 @@ def run(
     dry_run: Annotated[
         bool, option("--dry-run", help="Show the first prompts and the likely cost; spend nothing.")
     ] = False,
-    json: Json = False,
+    json: JsonFlag = False,
 ) -> None:
     """Play agents on a task and compare their regret.
 
     TASK may also be an experiment file. Each prompted agent plays with each model. With no -a,
     llm-psrl plays beside the task's reference agents.
     """
-    from llmpsrl.runs.plan import make_plan
+    from llmpsrl.runs.config.run_config import make_config
 
     given = {
         "agents": agents or None,
@@ -72,16 +72,16 @@ def run(
         "world_model": world_model,
         "judge_model": judge_model,
     }
-    plan = make_plan(task, given)
+    config = make_config(task, given)
     if dry_run:
         from llmpsrl.cli.dry_run import show_forecast
 
-        show_forecast(plan, json=json)
+        show_forecast(config, json=json)
         return
     from llmpsrl.cli.playing import play_and_report
     from llmpsrl.runs.run import Run
 
-    play_and_report(partial(Run.start, plan, cluster=cluster), json=json)
+    play_and_report(partial(Run.start, config, cluster=cluster), json=json)
 
 
 def resume(
@@ -97,8 +97,8 @@ def resume(
     ] = None,
     concurrency: Concurrency = None,
     workers: Workers = None,
-    cluster: Cluster = None,
-    json: Json = False,
+    cluster: ClusterOption = None,
+    json: JsonFlag = False,
 ) -> None:
     """Go on with a run, without repeating a call."""
     from llmpsrl.cli.playing import play_and_report

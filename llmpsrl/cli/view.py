@@ -10,7 +10,7 @@ def view(run: RunFolder) -> None:
 
     `llmpsrl view demo` shows a shipped recording of a real model.
     """
-    from llmpsrl.runs.history import viewable
+    from llmpsrl.runs.store.folders import viewable
 
     folder, _ = viewable(run)
     if not has_terminal():

@@ -34,7 +34,7 @@ class Agent(Protocol):
 
 
 @runtime_checkable
-class Believer(Protocol):
+class EditableBelief(Protocol):
     """An agent whose belief is text that a person may read and change."""
 
     def show_belief(self) -> str: ...

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from llmpsrl.core.errors import InvalidReply, NoAnswer, Stopped
 from llmpsrl.core.seeds import derive
-from llmpsrl.llm.journal import Journal
+from llmpsrl.llm.billing.journal import Journal
 from llmpsrl.llm.model import Message, Model, Place, Reply, Request
-from llmpsrl.llm.prompts import Prompts
+from llmpsrl.llm.prompts.templates import Prompts
 from llmpsrl.llm.replies import after_thinking, has_begun, is_looping, read_reply
 from llmpsrl.llm.schemas import narrowed, schema_of
 

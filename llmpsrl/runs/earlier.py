@@ -4,14 +4,14 @@ from pathlib import Path
 
 from llmpsrl.agents.spec import parse_agent
 from llmpsrl.core.errors import BadInput
-from llmpsrl.envs.task import is_named, load_task
-from llmpsrl.runs.design import design
-from llmpsrl.runs.experiment import Experiment
-from llmpsrl.runs.history import past_runs
-from llmpsrl.runs.plan import DEFAULT_PROMPTS, Plan, make_plan
+from llmpsrl.families.task import is_named, load_task
+from llmpsrl.runs.config.experiment import Experiment
+from llmpsrl.runs.config.resolve import resolve
+from llmpsrl.runs.config.run_config import DEFAULT_PROMPTS, RunConfig, make_config
+from llmpsrl.runs.store.folders import past_runs
 
 
-def plan_like(experiment: Experiment, task: str | None = None) -> Plan:
+def config_like(experiment: Experiment, task: str | None = None) -> RunConfig:
     """The same instances, agents and models, with the task's own prompts and the default cap.
 
     A run does not record where its task came from, so `task` names any that is not shipped.
@@ -36,32 +36,32 @@ def plan_like(experiment: Experiment, task: str | None = None) -> Plan:
         "set": changed,
     }
     sizes = experiment.model_dump(include={"episodes", "seed"})
-    return make_plan(task or stored.name, {**given, **sizes, "trials": experiment.trials})
+    return make_config(task or stored.name, {**given, **sizes, "trials": experiment.trials})
 
 
-def reuse(plan: Plan) -> tuple[Plan, Path | None]:
+def reuse(config: RunConfig) -> tuple[RunConfig, Path | None]:
     """In a comparison of prompts, leave out the default ones if a finished run has their trials.
 
     That run's folder comes back too, to be joined with the new one in a report.
     """
-    others = tuple(folder for folder in plan.prompts if folder != DEFAULT_PROMPTS)
-    if not others or others == plan.prompts:
-        return plan, None
-    wanted = design(plan.model_copy(update={"prompts": ()}))
+    others = tuple(folder for folder in config.prompts if folder != DEFAULT_PROMPTS)
+    if not others or others == config.prompts:
+        return config, None
+    wanted = resolve(config.model_copy(update={"prompts": ()}))
     for run in past_runs():
         # A single trial may be a game whose belief was edited.
         if run.complete and wanted.trials > 1 and _covers(run.experiment, wanted):
-            return _only_new(plan.model_copy(update={"prompts": others}), wanted), run.folder
-    return plan, None
+            return _only_new(config.model_copy(update={"prompts": others}), wanted), run.folder
+    return config, None
 
 
-def _only_new(plan: Plan, played: Experiment) -> Plan:
+def _only_new(config: RunConfig, played: Experiment) -> RunConfig:
     """Without the prompted agents that the new prompts leave as they were."""
     known = {entry.identity for entry in played.entries if entry.roles}
-    entries = design(plan).entries
+    entries = resolve(config).entries
     needed = {entry.agent for entry in entries if entry.identity not in known}
-    agents = tuple(agent for agent in plan.agents if parse_agent(agent).text in needed)
-    return plan.model_copy(update={"agents": agents})
+    agents = tuple(agent for agent in config.agents if parse_agent(agent).text in needed)
+    return config.model_copy(update={"agents": agents})
 
 
 def _covers(earlier: Experiment, wanted: Experiment) -> bool:

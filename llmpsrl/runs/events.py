@@ -1,6 +1,6 @@
 """What a run announces. The command line, the TUI and the store all listen to these.
 
-`Moment`s tell the story of a textual trial. They are stored, so a replay shows the same.
+`TrialEvent`s tell the story of a textual trial. They are stored, so a replay shows the same.
 """
 
 import json
@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from llmpsrl.core.protocols import Array
-from llmpsrl.llm.journal import Call
+from llmpsrl.llm.billing.journal import Call
 from llmpsrl.llm.model import Place
 
 
 @dataclass(frozen=True)
-class Moment:
+class TrialEvent:
     entry: int
     trial: int
     episode: int
@@ -25,20 +25,20 @@ class Moment:
         return json.dumps({"moment": type(self).__name__, **vars(self)})
 
     @staticmethod
-    def from_json(text: str) -> "Moment":
+    def from_json(text: str) -> "TrialEvent":
         values = json.loads(text)
-        return _MOMENTS[values.pop("moment")](**values)
+        return _TRIAL_EVENTS[values.pop("moment")](**values)
 
 
 @dataclass(frozen=True)
-class TrialBegan(Moment):
+class TrialBegan(TrialEvent):
     description: str
     scene: dict[str, Any]
     """See `TextForm.scene`."""
 
 
 @dataclass(frozen=True)
-class Noted(Moment):
+class Noted(TrialEvent):
     topic: str
     """belief, hypothesis, reason, advice or warning, from the agent; exact, for the exact
     posterior; edit, for a belief that a person wrote."""
@@ -46,7 +46,7 @@ class Noted(Moment):
 
 
 @dataclass(frozen=True)
-class Stepped(Moment):
+class Stepped(TrialEvent):
     state: str
     action: str
     observation: str
@@ -57,7 +57,7 @@ class Stepped(Moment):
 
 
 @dataclass(frozen=True)
-class Abandoned(Moment):
+class Abandoned(TrialEvent):
     """An episode ended early, for want of an action."""
 
     reason: str
@@ -65,13 +65,15 @@ class Abandoned(Moment):
 
 
 @dataclass(frozen=True)
-class TrialEnded(Moment):
+class TrialEnded(TrialEvent):
     solved: bool
     truth: str | None
     """The hidden instance in words."""
 
 
-_MOMENTS: dict[str, type[Moment]] = {kind.__name__: kind for kind in Moment.__subclasses__()}
+_TRIAL_EVENTS: dict[str, type[TrialEvent]] = {
+    kind.__name__: kind for kind in TrialEvent.__subclasses__()
+}
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class Notice:
     text: str
 
 
-Event = Moment | Asking | Answered | Rejected | Waiting | Finished | Halted | Notice
+Event = TrialEvent | Asking | Answered | Rejected | Waiting | Finished | Halted | Notice
 Listener = Callable[[Event], None]
 
 

@@ -9,23 +9,23 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from llmpsrl.agents.spec import OWN
+from llmpsrl.agents.spec import USER_CODE
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
 from llmpsrl.core.files import expanded
 from llmpsrl.core.options import validate
-from llmpsrl.llm.prompts import Prompts, read_template
-from llmpsrl.runs.backends import check_model, meter_of
-from llmpsrl.runs.checkup import try_prompts
-from llmpsrl.runs.design import check_size, design
+from llmpsrl.llm.prompts.templates import Prompts, read_template
+from llmpsrl.runs.config.experiment import Experiment
+from llmpsrl.runs.config.resolve import check_size, resolve
+from llmpsrl.runs.config.run_config import MAX_TRIALS, Limits, RunConfig
 from llmpsrl.runs.events import Listener, Notice
-from llmpsrl.runs.experiment import Experiment
-from llmpsrl.runs.narrator import Gate
-from llmpsrl.runs.plan import MAX_TRIALS, Limits, Plan
-from llmpsrl.runs.players import Player, in_processes, in_thread
-from llmpsrl.runs.scheduler import Scheduler
-from llmpsrl.runs.store import Store
-from llmpsrl.runs.stored import Halt
+from llmpsrl.runs.play.backends import check_model, meter_of
+from llmpsrl.runs.play.check import try_prompts
+from llmpsrl.runs.play.executors import BlockExecutor, in_processes, in_thread
+from llmpsrl.runs.play.recorder import Gate
+from llmpsrl.runs.play.scheduler import Scheduler
+from llmpsrl.runs.store.reader import Halt
+from llmpsrl.runs.store.writer import RunWriter
 
 RUNS = Path("runs")
 """Where runs go, under the working directory, unless a folder is named."""
@@ -59,7 +59,7 @@ def _unpriced(experiment: Experiment) -> tuple[str, ...]:
         "tokens. Give it price=IN/OUT to cap it in dollars."
         for model in experiment.models
         # A user's function may only play a role, which uses no tokens.
-        if meter_of(model).spend(None, tokens=1) and not model.startswith(OWN)
+        if meter_of(model).spend(None, tokens=1) and not model.startswith(USER_CODE)
     )
 
 
@@ -68,7 +68,7 @@ def _try_cluster(address: str | None, experiment: Experiment, workers: int) -> t
         return ()
     if workers > 1:
         raise BadInput("--workers is for this machine, and --cluster for others. Keep one.")
-    from llmpsrl.runs.cluster import check_cluster
+    from llmpsrl.runs.play.cluster import check_cluster
 
     return check_cluster(address, experiment)
 
@@ -78,7 +78,7 @@ class Run:
     """A run that this process holds for writing, until it is closed."""
 
     experiment: Experiment
-    store: Store
+    store: RunWriter
     notices: tuple[str, ...] = ()
     cluster: str | None = None
     """The address of a Dask scheduler. It is no part of a plan, and is not stored as a setting."""
@@ -86,19 +86,19 @@ class Run:
     @classmethod
     def start(
         cls,
-        plan: Plan,
-        designer: Callable[[Plan], Experiment] = design,
+        config: RunConfig,
+        resolver: Callable[[RunConfig], Experiment] = resolve,
         *,
         cluster: str | None = None,
     ) -> "Run":
         usercode.refuse_while_importing()
-        experiment = designer(plan)
+        experiment = resolver(config)
         check_models(experiment)
         try_prompts(experiment)
-        notices = (*_unpriced(experiment), *_try_cluster(cluster, experiment, plan.workers))
-        folder = expanded(plan.out) if plan.out else new_folder(experiment.task.name)
+        notices = (*_unpriced(experiment), *_try_cluster(cluster, experiment, config.workers))
+        folder = expanded(config.out) if config.out else new_folder(experiment.task.name)
         meta = {"experiment": experiment.model_dump(mode="json")}
-        return cls(experiment, Store.create(folder, meta), notices, cluster)
+        return cls(experiment, RunWriter.create(folder, meta), notices, cluster)
 
     @classmethod
     def resume(
@@ -112,7 +112,7 @@ class Run:
     ) -> "Run":
         """`trials` is the new total. Those `limits` that are not None replace the stored ones."""
         usercode.refuse_while_importing()
-        store = Store.reopen(run)
+        store = RunWriter.reopen(run)
         try:
             experiment = _extended(store.experiment(), trials, limits or {})
             notices = _try_cluster(cluster, experiment, (limits or {}).get("workers") or 1)
@@ -153,7 +153,7 @@ class Run:
         self.store.set_halt(Halt([], {}))
         scheduler = Scheduler(self.experiment, self.store, listener, gate)
         try:
-            await scheduler.play(self._numeric_player(isolate))
+            await scheduler.play(self._executor(isolate))
             reasons = list(dict.fromkeys(scheduler.halted.values()))
         except Stopped as stop:
             reasons = [str(stop)]
@@ -161,12 +161,12 @@ class Run:
             self.store.set_halt(Halt(reasons, scheduler.needs))
         return reasons
 
-    def _numeric_player(self, isolate: bool) -> AbstractAsyncContextManager[Player]:
+    def _executor(self, isolate: bool) -> AbstractAsyncContextManager[BlockExecutor]:
         task, workers = self.experiment.task, self.experiment.limits.workers
         if self.cluster:
-            from llmpsrl.runs.cluster import cluster_player
+            from llmpsrl.runs.play.cluster import on_cluster
 
-            return cluster_player(self.cluster, task)
+            return on_cluster(self.cluster, task)
         if isolate or workers > 1:
             return in_processes(self.store.file.resolve(), workers)
         return in_thread(task)

@@ -18,11 +18,11 @@ from llmpsrl.core.text import printable
 from llmpsrl.tui import themes
 from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.collector import Collector
-from llmpsrl.tui.page import SECTIONS, Page
-from llmpsrl.tui.welcome import FirstFrame
+from llmpsrl.tui.screens.page import SECTIONS, Page
+from llmpsrl.tui.screens.welcome import FirstFrame
 
 if TYPE_CHECKING:
-    from llmpsrl.tui.player import Player
+    from llmpsrl.tui.state.background_run import BackgroundRun
 
 _SCREENS = {
     "play": "play.PlayScreen",
@@ -66,7 +66,7 @@ class LlmpsrlApp(App[None]):
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
         self.pace = pace
-        self.players: list[Player] = []
+        self.background_runs: list[BackgroundRun] = []
         self.pages: dict[str, Page] = {}
         """The first screen of each section that has been opened."""
         self._view = view
@@ -131,10 +131,12 @@ class LlmpsrlApp(App[None]):
             await self.pop_screen()
         return page
 
-    def player_of(self, folder: Path) -> "Player | None":
+    def background_run_of(self, folder: Path) -> "BackgroundRun | None":
         """The latest player of a run, if this app has played it."""
         ours = (
-            p for p in reversed(self.players) if p.folder and p.folder.resolve() == folder.resolve()
+            p
+            for p in reversed(self.background_runs)
+            if p.folder and p.folder.resolve() == folder.resolve()
         )
         return next(ours, None)
 
@@ -143,8 +145,8 @@ class LlmpsrlApp(App[None]):
             event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
         ):
             self._collector.hold_off(_SECONDS_TO_ANSWER)
-            for player in self.players:
-                player.give_way(_SECONDS_TO_ANSWER)
+            for background in self.background_runs:
+                background.give_way(_SECONDS_TO_ANSWER)
             # A worker may just have opened a screen, whose widgets do not exist yet.
             while self.is_running and not self.screen.is_mounted:
                 await asyncio.sleep(0.005)
@@ -161,19 +163,19 @@ class LlmpsrlApp(App[None]):
 
     async def action_command_palette(self) -> None:  # type: ignore[override]
         """Textual's own has a fixed id, which clashes with one left open in another section."""
-        from llmpsrl.tui.dialogs import Palette
+        from llmpsrl.tui.widgets.dialogs import Palette
 
         if not isinstance(self.screen, Palette):
             await self.push_screen(Palette())
 
     def action_help(self) -> None:
-        from llmpsrl.tui.help import help_dialog
+        from llmpsrl.tui.screens.help import help_dialog
 
         if isinstance(self.screen, Page):
             self.push_screen(help_dialog(self.screen))
 
     async def action_quit(self) -> None:
-        from llmpsrl.tui.dialogs import Confirm
+        from llmpsrl.tui.widgets.dialogs import Confirm
 
         unsaved = [what for page in self.pages.values() for what in page.unsaved()]
         if not unsaved:

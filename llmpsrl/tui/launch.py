@@ -25,20 +25,20 @@ def open_tui(view: Path | None = None) -> None:
 
 def stop_runs(app: LlmpsrlApp) -> list[str]:
     """Stop every run that is still playing, and give a line on each that was left unfinished."""
-    cut_short = [player for player in app.players if not player.over.is_set()]
+    cut_short = [background for background in app.background_runs if not background.over.is_set()]
     if not cut_short:
         return []
-    from llmpsrl.runs.remainder import cost_to_finish, how_to_resume
-    from llmpsrl.runs.stored import StoredRun
+    from llmpsrl.runs.store.reader import RunReader
+    from llmpsrl.runs.store.remaining import cost_to_finish, how_to_resume
 
-    for player in cut_short:
-        player.stop()
+    for background in cut_short:
+        background.stop()
     lines = []
-    for player in cut_short:
+    for background in cut_short:
         # A run that is slow to close is no worse off than a killed one, which also resumes.
-        player.over.wait(_SECONDS_TO_STOP)
-        if player.folder:
-            with suppress(LlmpsrlError), StoredRun.open(player.folder) as run:
+        background.over.wait(_SECONDS_TO_STOP)
+        if background.folder:
+            with suppress(LlmpsrlError), RunReader.open(background.folder) as run:
                 if cost_to_finish(run).trials:
                     lines.append(f"Stopped. {how_to_resume(run)}")
     return lines

@@ -8,7 +8,7 @@ import pytest
 
 from llmpsrl.bayes.notation import read_belief
 from llmpsrl.runs.events import Noted
-from llmpsrl.runs.stored import StoredRun
+from llmpsrl.runs.store.reader import RunReader
 from tests.playing import play, standard_error
 from tests.snippets import ROOT
 
@@ -17,7 +17,7 @@ slow = pytest.mark.slow
 
 
 def noted(played, topic, entry=0):
-    return [m.text for m in played.story(entry) if isinstance(m, Noted) and m.topic == topic]
+    return [m.text for m in played.trial_events(entry) if isinstance(m, Noted) and m.topic == topic]
 
 
 def numbers(text):
@@ -138,7 +138,7 @@ def test_an_episode_takes_one_plan_and_system_messages_never_change():
 )
 def test_a_run_records_who_did_each_step(task, sampler, planner):
     played = play(task, GUIDED, trials=1, episodes=2)
-    with StoredRun.open(played.folder) as run:
+    with RunReader.open(played.folder) as run:
         steps = run.experiment().entries[0].steps
     assert steps == {
         "sampler": sampler,

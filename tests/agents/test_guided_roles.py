@@ -7,20 +7,20 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from llmpsrl.agents.guided import edits
-from llmpsrl.agents.guided.agent import GuidedOptions, guided_psrl
-from llmpsrl.agents.kit import Kit, Voice
+from llmpsrl.agents.context import AgentContext, PromptedContext
+from llmpsrl.agents.prompted.guided import edits
+from llmpsrl.agents.prompted.guided.agent import GuidedOptions, guided_psrl
 from llmpsrl.bayes.belief import Quantity, Rate
 from llmpsrl.bayes.notation import read_belief
 from llmpsrl.core.errors import BadInput, NoAnswer
 from llmpsrl.core.protocols import Briefing, State, Step
-from llmpsrl.envs.task import load_task
+from llmpsrl.families.forms import text_form
+from llmpsrl.families.open.text import Situation, boxed
+from llmpsrl.families.task import load_task
+from llmpsrl.families.text import Setting
 from llmpsrl.llm.ask import Asker, Backend
 from llmpsrl.llm.model import Reply, Usage
-from llmpsrl.llm.prompts import Prompts
-from llmpsrl.problems.form import Setting
-from llmpsrl.problems.forms import text_form
-from llmpsrl.problems.open import Situation, boxed
+from llmpsrl.llm.prompts.templates import Prompts
 
 
 class Script:
@@ -28,13 +28,15 @@ class Script:
 
     def __init__(self, task, *replies, prior=None, belief=None):
         self.replies, self.requests, self.notes = list(replies), [], []
-        problem, prompts = load_task(task, {})[0].world.problem, Prompts.shipped()
+        problem, prompts = load_task(task, {})[0].loaded.problem, Prompts.shipped()
         labels = tuple("ABCDE") if task == "bernoulli" else ()
         self.form = text_form(problem, Setting("", prior, Briefing(labels), prompts))
         cast = dict.fromkeys(("sampler", "planner", "updater"), Backend(self, "script", (99, 99)))
         asker = Asker(0, 0, 0, prompts, cast, self)
-        voice = Voice(self.form, asker, lambda *note: self.notes.append(note), belief)
-        self.agent = guided_psrl(Kit(problem, 1, np.random.default_rng(0), voice), GuidedOptions())
+        voice = PromptedContext(self.form, asker, lambda *note: self.notes.append(note), belief)
+        self.agent = guided_psrl(
+            AgentContext(problem, 1, np.random.default_rng(0), voice), GuidedOptions()
+        )
 
     async def complete(self, request):
         self.requests.append(request)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from llmpsrl import BadInput
-from llmpsrl.agents.informed.sets import chances_of_plans, solution
-from llmpsrl.envs.task import load_task
+from llmpsrl.agents.exact.sets import chances_of_plans, solution
+from llmpsrl.families.task import load_task
 from tests.playing import play, standard_error
 
 TWO_ARMS = {"means": "uniform", "arms": 2}
@@ -19,7 +19,7 @@ def is_near(totals, expected, slack=0.0):
 
 
 def problem_of(task, **parameters):
-    return load_task(task, parameters)[0].world.problem
+    return load_task(task, parameters)[0].loaded.problem
 
 
 def test_on_informative_one_look_is_paid_for_and_psrl_searches():

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmpsrl.agents.contextual.warmup import WarmedUp
-from llmpsrl.agents.simple import Fixed
+from llmpsrl.agents.exact.simple import Fixed
 from llmpsrl.bayes.regression import Regressions
 from llmpsrl.core.protocols import State, Step
-from llmpsrl.envs.task import load_task
-from llmpsrl.runs.blocks import Block, play_block
+from llmpsrl.families.task import load_task
+from llmpsrl.runs.play.blocks import Block, play_block
 
 WEIGHTS = np.array([[1.0, -2.0, 0.0], [0.0, 1.0, 3.0]])
 

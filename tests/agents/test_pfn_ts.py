@@ -5,19 +5,21 @@ import pytest
 from scipy import integrate, stats
 
 import llmpsrl
+from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.contextual.pfn_ts import normal_crps
-from llmpsrl.agents.kit import Kit
 from llmpsrl.agents.spec import parse_agent
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.protocols import State, Step
-from llmpsrl.problems.contextual.rules import Contextual
+from llmpsrl.families.contextual.problem import Contextual
 from tests.playing import play, resume
 
 
 def taught(options, contexts, actions, rewards, trials=1):
     """An agent that has seen the same rounds in each trial."""
     problem = Contextual(max(actions) + 1, contexts.shape[1])
-    agent = parse_agent(f"pfn-ts,{options}").build(Kit(problem, trials, np.random.default_rng(0)))
+    agent = parse_agent(f"pfn-ts,{options}").build(
+        AgentContext(problem, trials, np.random.default_rng(0))
+    )
 
     async def teach():
         for context, action, reward in zip(contexts, actions, rewards, strict=True):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from llmpsrl.envs.task import load_task
+from llmpsrl.families.task import load_task
 from tests.playing import play, standard_error
 
 
@@ -43,8 +43,8 @@ def test_thompson_sampling_on_ten_uniform_arms():
     [(3, 6, 1.368356, 0.149195), (4, 20, 6.064753, 0.227834), (6, 20, 3.397264, 0.043789)],
 )
 def test_riverswim_s_values(states, horizon, optimal, uniform):
-    world = load_task("riverswim", {"states": states, "horizon": horizon})[0].world
-    transitions, rewards = (array[0] for array in world.environment(0, range(1), None).truth)
+    loaded = load_task("riverswim", {"states": states, "horizon": horizon})[0].loaded
+    transitions, rewards = (array[0] for array in loaded.environment(0, range(1), None).truth)
     best = even = np.zeros(states)
     for _ in range(horizon):
         best = (rewards + transitions @ best).max(axis=0)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from llmpsrl.bayes.constraints import Constraints, Spelling
 from llmpsrl.bayes.patterns import LONGEST_PATTERN, fitting, pattern, without_repeats
-from llmpsrl.llm.wire.schemas import strict_schema
+from llmpsrl.llm.providers.wire.schemas import strict_schema
 
 LETTERS = Spelling(string.ascii_lowercase, 5, distinct=True)
 STRINGS = list(map("".join, itertools.product("abcde", repeat=4)))

@@ -10,7 +10,7 @@ from scipy.special import entr, ndtr
 
 from llmpsrl.bayes.best_arm import contest
 from llmpsrl.bayes.conjugate import Beta, Normal
-from llmpsrl.bayes.hypotheses import Table, appraise
+from llmpsrl.bayes.hypotheses import OutcomeTable, appraise
 from llmpsrl.bayes.ratio import least_ratio
 
 AMOUNTS = st.one_of(st.sampled_from([0.0, 0.5, 1.0]), st.floats(1e-3, 10))
@@ -82,7 +82,7 @@ def by_definition(prior, rewards, outcomes):
 def test_a_finite_set_is_appraised_as_the_definitions_say(count):
     rng = np.random.default_rng(count)
     outcomes = rng.integers(6, size=(70, 5), dtype=np.uint8)
-    table = Table(rng.dirichlet(np.ones(70)), outcomes // 2 - 0.5, outcomes)
+    table = OutcomeTable(rng.dirichlet(np.ones(70)), outcomes // 2 - 0.5, outcomes)
     possible = np.sort(rng.choice(70, count, replace=False))
     prior = table.prior[possible] / table.prior[possible].sum()
     regret, drop, variance = by_definition(prior, table.rewards[possible], outcomes[possible])

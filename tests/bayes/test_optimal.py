@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmpsrl.bayes.belief import Rate
-from llmpsrl.bayes.hypotheses import Table
+from llmpsrl.bayes.hypotheses import OutcomeTable
 from llmpsrl.bayes.optimal_arms import solve_arms
 from llmpsrl.bayes.optimal_sets import solve_sets
-from llmpsrl.envs.task import load_task
+from llmpsrl.families.task import load_task
 
 
 def test_two_uniform_arms_for_sixty_episodes_give_jacko_s_value():
@@ -83,11 +83,13 @@ def test_the_sets_policy_has_the_regret_of_plain_recursion(seed, hypotheses, pla
         lambda h, actions: outcomes[h, actions[0]],
         lambda h, actions: rewards[h].max() - rewards[h, actions[0]],
     )
-    assert solve_sets(Table(prior, rewards, outcomes), episodes).regret == pytest.approx(expected)
+    assert solve_sets(OutcomeTable(prior, rewards, outcomes), episodes).regret == pytest.approx(
+        expected
+    )
 
 
 def test_a_lock_is_solved_with_the_feedback_of_each_step():
-    lock = load_task("lock", {"alphabet": "01234", "length": 2})[0].world.problem
+    lock = load_task("lock", {"alphabet": "01234", "length": 2})[0].loaded.problem
     codes = lock.words.tolist()
     expected = least_regret(
         [1 / 20] * 20,
@@ -105,7 +107,7 @@ def test_all_sixty_four_bits_of_a_set_are_used():
     """Plan 0 pays 1/2 and tells all. Plan 1 pays 1 under the last hypothesis, and else 0."""
     outcomes = np.column_stack([np.arange(64), np.arange(64) == 63])
     rewards = np.column_stack([np.full(64, 0.5), outcomes[:, 1]])
-    table = Table(np.full(64, 1 / 64), rewards, outcomes)
+    table = OutcomeTable(np.full(64, 1 / 64), rewards, outcomes)
     policy = solve_sets(table, 1000)
     last = np.eye(64, dtype=bool)[[63, 0]]
     assert policy.regret == pytest.approx(0.5 / 64)

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from llmpsrl.llm.prompts import Prompts
-from llmpsrl.runs.starter import STARTERS
+from llmpsrl.families.starter import STARTERS
+from llmpsrl.llm.prompts.templates import Prompts
 
 FAMILIES = [pytest.param(name, marks=[pytest.mark.gym] * (name == "gym")) for name in STARTERS]
 SMALL = ("--trials", 1, "--episodes", 2, "--json")

@@ -9,7 +9,7 @@ import pytest
 
 import llmpsrl
 from llmpsrl.core.files import DEMO
-from llmpsrl.runs.plan import make_plan
+from llmpsrl.runs.config.run_config import make_config
 from tests.loopback import Loopback
 from tests.playing import bandit_player
 
@@ -101,7 +101,7 @@ def test_a_dry_run_prices_the_world_of_a_users_agent_and_does_not_run_that_agent
     likely = llmpsrl.dry_run("support", "python:own.py:Own", "openai:gpt-6-luna", trials=3)
     assert likely.calls.high == 3 * 20 * 2
     assert 0 < likely.dollars.low < likely.dollars.high
-    assert likely.estimates[0].rehearsal.first_prompts.keys() <= {"judge", "world"}
+    assert likely.estimates[0].mock_trial.first_prompts.keys() <= {"judge", "world"}
 
 
 def test_an_unknown_price_is_unknown_and_not_nothing(cli):
@@ -136,7 +136,7 @@ def test_an_experiment_file_gives_the_command_s_numbers_and_yields_to_flags(cli)
 
 def test_a_plan_s_command_line_asks_for_the_same(cli):
     options = {"agents": ["psrl"], "trials": 30, "seed": 4, "set": {"secret": "123"}}
-    command = shlex.split(make_plan("lock", options).command())
+    command = shlex.split(make_config("lock", options).command())
     expected = llmpsrl.run("lock", **options).to_json()["results"][0]["regret"]
     assert cli(*command[1:], "--json").json["results"][0]["regret"] == expected
 

@@ -34,7 +34,7 @@ def test_the_import_and_help_load_no_library_that_does_the_work(words):
 
 def test_a_run_on_the_mock_and_its_report_load_nothing_heavy():
     loaded = loaded_by("run", "lock", "--trials", "3")
-    assert "llmpsrl.analysis.terminal" in loaded
+    assert "llmpsrl.reports.render.terminal" in loaded
     assert not loaded & HEAVY
 
 

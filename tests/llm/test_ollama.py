@@ -12,10 +12,10 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field
 
+from llmpsrl.llm.connections import Connections
 from llmpsrl.llm.model import Message, ProviderStopped, Request
-from llmpsrl.llm.providers import Connections
+from llmpsrl.llm.providers.spec import parse_model
 from llmpsrl.llm.replies import read_reply
-from llmpsrl.llm.spec import parse_model
 
 pytestmark = pytest.mark.ollama
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import genai_prices
 import pytest
 
+from llmpsrl.llm.billing.prices import price_of
+from llmpsrl.llm.connections import offers
 from llmpsrl.llm.model import Usage
-from llmpsrl.llm.prices import price_of
-from llmpsrl.llm.providers import offers
-from llmpsrl.llm.spec import parse_model
+from llmpsrl.llm.providers.spec import parse_model
 
 MODELS = [offer.model for offer in offers()] + ["openai:gpt-5.4-mini", "anthropic:claude-opus-5-6"]
 USAGES = [

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmpsrl import BadInput
-from llmpsrl.llm.prompts import Prompts
-from llmpsrl.llm.templates import check_template
-from llmpsrl.runs.stored import StoredRun
+from llmpsrl.llm.prompts.checks import check_template
+from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.runs.store.reader import RunReader
 from tests.playing import play, resume
 
 SHIPPED = Prompts.shipped()
@@ -108,7 +108,7 @@ def test_text_stays_text(belief):
 def test_sets_are_compared_as_paired_entries_and_an_agent_they_do_not_touch_plays_once():
     sets = ["default", folder(sampler=SAMPLER)]
     played = play("bernoulli", ["llm-psrl", "naive"], prompts=sets, trials=2, episodes=4)
-    with StoredRun.open(played.folder) as run:
+    with RunReader.open(played.folder) as run:
         entries = [(entry.agent, entry.prompts) for entry in run.experiment().entries]
     assert entries == [("llm-psrl", "default"), ("llm-psrl", "mine"), ("naive", "default")]
     assert ["\nDraw.\n" in played.calls(e)[0].messages[0].text for e in (0, 1)] == [False, True]

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from llmpsrl.core.errors import Stopped
-from llmpsrl.llm import retry
-from llmpsrl.llm.limiter import Limiter
 from llmpsrl.llm.model import ProviderStopped, Reply, Request, Transient, Usage
+from llmpsrl.llm.providers import retry
+from llmpsrl.llm.providers.limiter import Limiter
 
 REQUEST = Request((), {}, 10, 0)
 REPLY = Reply("{}", Usage(), "scripted")

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from llmpsrl.llm import retry
-from llmpsrl.llm.budget import Budget, CapReached, Claim, Spend
-from llmpsrl.llm.meter import Meter, Quotes
+from llmpsrl.llm.billing.budget import Budget, CapReached, Claim, Spend
+from llmpsrl.llm.billing.meter import CostBound, Meter
+from llmpsrl.llm.billing.prices import Price
 from llmpsrl.llm.model import Reply, Usage
-from llmpsrl.llm.prices import Price
-from llmpsrl.runs.remainder import cost_to_finish
-from llmpsrl.runs.stored import StoredRun
+from llmpsrl.llm.providers import retry
+from llmpsrl.runs.store.reader import RunReader
+from llmpsrl.runs.store.remaining import cost_to_finish
 from tests.loopback import Http, Loopback, count_tokens
 from tests.playing import bandit_player, play, resume
 
@@ -65,7 +65,7 @@ def test_a_capped_run_buys_whole_paired_trials_and_resumes_without_repeating_a_c
     assert min(len(first), len(second)) >= 5
     assert first == list(range(len(first)))
     assert len(server.requests) - 14 * len(first + second) <= 2 * 14
-    with StoredRun.open(capped.folder) as run:
+    with RunReader.open(capped.folder) as run:
         foretold = bill(server) + cost_to_finish(run).dollars
     assert resume(capped, max_cost=5).reasons == []
     assert len(server.requests) == 2 * 12 * 14
@@ -163,9 +163,9 @@ def test_a_hosted_model_that_may_state_any_cost_is_not_called_under_a_small_cap(
 @given(st.floats(1, 10), *[st.integers(1, 10**5)] * 4, st.sampled_from([None, Price.flat(0, 0.1)]))
 def test_one_stated_cost_bounds_every_later_call(ratio, read, wrote, reads, writes, listed):
     price = Price.flat(3, 3 * ratio)
-    quotes = Quotes(Meter(listed, False), [(Usage(read, wrote), price.cost(Usage(read, wrote)))])
+    bound = CostBound(Meter(listed, False), [(Usage(read, wrote), price.cost(Usage(read, wrote)))])
     true = price.cost(Usage(reads, writes))
-    assert true * (1 - 1e-9) <= quotes.worst_case(reads, writes) <= true * 10 * (1 + 1e-9)
+    assert true * (1 - 1e-9) <= bound.worst_case(reads, writes) <= true * 10 * (1 + 1e-9)
 
 
 def test_a_provider_that_sends_only_junk_leaves_the_cap_to_the_others(server, monkeypatch):

@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import llmpsrl
-from llmpsrl.runs import cluster, remote
 from llmpsrl.runs.events import Finished
+from llmpsrl.runs.play import cluster, remote
 
 ROOT = Path(__file__).parents[2]
 SWEEP = {"agents": ["psrl", "greedy"], "trials": 8000, "episodes": 6}
@@ -115,7 +115,7 @@ def test_with_a_worker_killed_midway_the_numbers_equal_a_local_runs(dask, monkey
     for process in dask.processes:
         sockets = psutil.Process(process.pid).net_connections()
         assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
-    flying, most, play = set(), [], cluster.Cluster.play
+    flying, most, play = set(), [], cluster.ClusterExecutor.play
 
     async def counted(self, block):
         flying.add(block)
@@ -125,7 +125,7 @@ def test_with_a_worker_killed_midway_the_numbers_equal_a_local_runs(dask, monkey
         finally:
             flying.remove(block)
 
-    monkeypatch.setattr(cluster.Cluster, "play", counted)
+    monkeypatch.setattr(cluster.ClusterExecutor, "play", counted)
     kill = after_blocks(3, lambda: dask.remove(workers[0]))
     report = llmpsrl.run("riverswim", **SWEEP, cluster=dask.address, on_event=kill)
     assert workers[0].poll() is not None

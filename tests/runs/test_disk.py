@@ -15,7 +15,7 @@ import pytest
 import llmpsrl
 from llmpsrl import BadInput
 from llmpsrl.runs.run import Run
-from llmpsrl.tui.recording import Recording
+from llmpsrl.tui.state.recording import Recording
 from tests.loopback import Loopback
 from tests.playing import Played, bandit_player, play, resume
 
@@ -76,7 +76,9 @@ def test_a_full_disk_stops_the_run_which_then_resumes_to_the_clean_result(cli, s
             assert cli("report", "full", "--json").json["results"] == stopped.json["results"]
             assert cli("resume", "full").status == 3
         finished = resume("full")
-    assert [finished.story(0, t) for t in (0, 1)] == [clean.story(0, t) for t in (0, 1)]
+    assert [finished.trial_events(0, t) for t in (0, 1)] == [
+        clean.trial_events(0, t) for t in (0, 1)
+    ]
     assert 20 <= len(server.requests) <= 20 + 2
 
 

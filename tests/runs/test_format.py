@@ -9,7 +9,7 @@ from statistics import fmean
 import pytest
 
 from llmpsrl import Explorer
-from llmpsrl.runs.database import FORMAT
+from llmpsrl.runs.store.database import FORMAT
 from tests.fixtures.make import RUNS
 from tests.playing import Played, resume
 

@@ -15,13 +15,13 @@ from llmpsrl.agents.catalog import AGENTS
 from llmpsrl.agents.mock import Mock, any_valid
 from llmpsrl.agents.spec import parse_agent
 from llmpsrl.llm.model import Reply, Usage
-from llmpsrl.runs.backends import Backends
-from llmpsrl.runs.design import design
+from llmpsrl.runs.config.resolve import resolve
+from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.runs.events import Noted
-from llmpsrl.runs.plan import make_plan
-from llmpsrl.runs.replay import TrialJournal
-from llmpsrl.runs.store import Store
-from llmpsrl.runs.trial import play_trial
+from llmpsrl.runs.play.backends import Backends
+from llmpsrl.runs.play.journal import TrialJournal
+from llmpsrl.runs.play.trial import play_trial
+from llmpsrl.runs.store.writer import RunWriter
 from tests.playing import play
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -99,12 +99,12 @@ def odd_belief(shown, rng):
 def experiments(*agents):
     for (task, settings), agent in product(TASKS.items(), agents):
         with suppress(BadInput):  # It does not fit the task.
-            yield design(make_plan(task, {"agents": agent, "episodes": 3, "set": settings}))
+            yield resolve(make_config(task, {"agents": agent, "episodes": 3, "set": settings}))
 
 
 def play_in_memory(experiment, trial, model, listener=lambda event: None, gate=None):
     """Checks the trial's regret and story, and gives its calls."""
-    with Store.in_memory({}) as store:
+    with RunWriter.in_memory({}) as store:
         backends = Backends(store, experiment.limits, listener)
         backends.stand_in = model
         journal = TrialJournal(store, 0, trial, listener, lambda: None)
@@ -112,7 +112,7 @@ def play_in_memory(experiment, trial, model, listener=lambda event: None, gate=N
         assert np.isfinite(scores.regret).all()
         assert (scores.regret >= 0).all()
         store.flush()
-        json.dumps([vars(moment) for moment in store.story(0, trial)], allow_nan=False)
+        json.dumps([vars(moment) for moment in store.trial_events(0, trial)], allow_nan=False)
         return store.calls(0, trial)
 
 
@@ -165,7 +165,7 @@ def test_an_exact_belief_that_was_edited_to_leave_out_the_secret_yields_to_the_f
             turn.edit_belief('position 1 is "4"\nposition 2 is "5"')
 
     options = {"trials": 1, "episodes": 20, "set": {"secret": "123"}, "gate": gate}
-    assert play("lock", "llm-psrl,sampler=exact", **options).story()[-1].solved
+    assert play("lock", "llm-psrl,sampler=exact", **options).trial_events()[-1].solved
 
 
 def test_any_option_of_an_agent_reads_back_equal_or_is_refused():

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 import llmpsrl
-from llmpsrl.llm.wire.client import Client
-from llmpsrl.runs import blocking
+from llmpsrl.core import sync
+from llmpsrl.llm.providers.wire.client import Client
 from llmpsrl.runs.events import Answered
 from tests.loopback import Loopback
 from tests.playing import Played, bandit_player, play, resume
@@ -45,7 +45,7 @@ finally:
 
 
 def test_one_press_that_arrives_twice_lets_the_run_tidy_up(caplog, monkeypatch):
-    monkeypatch.setattr(blocking, "_SECONDS_TO_TIDY_UP", 60)
+    monkeypatch.setattr(sync, "_SECONDS_TO_TIDY_UP", 60)
     heard = []
 
     def press(event):
@@ -58,11 +58,11 @@ def test_one_press_that_arrives_twice_lets_the_run_tidy_up(caplog, monkeypatch):
         llmpsrl.run("bernoulli", "llm-psrl", on_event=press, out="run", **SIZE)
     assert (heard, caplog.records) == (["both"], [])
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    assert resume("run").story() == play("bernoulli", "llm-psrl", **SIZE).story()
+    assert resume("run").trial_events() == play("bernoulli", "llm-psrl", **SIZE).trial_events()
 
 
 def test_a_later_press_breaks_into_code_that_is_stuck(monkeypatch):
-    monkeypatch.setattr(blocking, "_SECONDS_TO_TIDY_UP", 0.01)
+    monkeypatch.setattr(sync, "_SECONDS_TO_TIDY_UP", 0.01)
     presses = []
 
     async def stuck():
@@ -71,7 +71,7 @@ def test_a_later_press_breaks_into_code_that_is_stuck(monkeypatch):
             time.sleep(0.02)
 
     with pytest.raises(KeyboardInterrupt):
-        blocking.wait_for(stuck())
+        sync.wait_for(stuck())
     assert len(presses) == 1
 
 
@@ -104,5 +104,5 @@ def test_the_command_is_interrupted_anywhere_from_its_imports_to_its_report():
             assert (done.returncode, "Traceback" in done.stderr) == (130, False), done.stderr
         if Path(f"{due}/run.sqlite").exists():
             finished = resume(str(due))
-            assert finished.story() == clean.story()
+            assert finished.trial_events() == clean.trial_events()
             assert finished.totals(1).tolist() == clean.totals(1).tolist()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from llmpsrl.llm import retry
+from llmpsrl.llm.providers import retry
 from llmpsrl.runs.events import Noted, Stepped, Waiting
 from tests.loopback import Http, Loopback
 from tests.playing import bandit_player, play, resume
@@ -159,7 +159,7 @@ def test_an_outage_scores_nothing_and_the_run_resumes_to_the_clean_result(server
     assert len(stopped.totals()) == 0
     assert len(stopped.of_kind(Waiting)) == (0 if fault == "no-credit" else retry.ATTEMPTS - 1)
     server.fault = None
-    assert resume(stopped).story() == clean.story()
+    assert resume(stopped).trial_events() == clean.trial_events()
 
 
 def test_a_rate_limit_s_wait_is_kept_and_shown(server, cli):

@@ -16,8 +16,8 @@ import pytest
 
 from benchmarks import faults
 from llmpsrl import BadInput
+from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.runs.events import Noted, Notice
-from llmpsrl.runs.plan import make_plan
 from llmpsrl.runs.run import Run
 from tests.loopback import Loopback
 from tests.playing import Played, bandit_player, play, resume
@@ -89,8 +89,8 @@ def test_a_run_killed_at_random_moments_equals_an_unbroken_one():
     sent = Counter((str(r.messages), r.seed) for r in server.requests)
     assert set(sent) == set(needed)
     assert (sent - needed).total() <= kills * at_once
-    assert [finished.story(0, t) for t in range(trials)] == [
-        clean.story(0, t) for t in range(trials)
+    assert [finished.trial_events(0, t) for t in range(trials)] == [
+        clean.trial_events(0, t) for t in range(trials)
     ]
     assert np.array_equal(finished.scores().regret, clean.scores().regret)
     assert finished.spent().dollars > clean.spent().dollars
@@ -180,11 +180,11 @@ def test_an_edited_belief_is_used_marked_and_replayed():
         assert resume(played).reasons == []
     assert "Mine {{ x }}." in played.calls()[3].messages[1].text
     assert played.scores().edited.tolist() == [True, False]
-    assert Noted(0, 0, 1, 0, "edit", "Mine {{ x }}.") in played.story()
+    assert Noted(0, 0, 1, 0, "edit", "Mine {{ x }}.") in played.trial_events()
 
 
 def test_a_second_writer_is_refused_and_nothing_is_overwritten():
-    with Run.start(make_plan("lock", {"out": "held"})), pytest.raises(BadInput, match="Another"):
+    with Run.start(make_config("lock", {"out": "held"})), pytest.raises(BadInput, match="Another"):
         resume("held")
     with pytest.raises(BadInput, match="already holds a run"):
         play("wordle", out="held")

@@ -107,7 +107,9 @@ class Person:
         for _ in range(turns):
             held = game.held
             game.step()
-            await self.until(lambda h=held: game.held not in (h, None) or game.player.over.is_set())
+            await self.until(
+                lambda h=held: game.held not in (h, None) or game.background.over.is_set()
+            )
         self.screen._tick()
         await self.pilot.pause(0)
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmpsrl.tui.boards.font import GLYPHS
-from llmpsrl.tui.boards.tiles import Row, Tile, draw_game
+from llmpsrl.tui.boards.tiles import Tile, TileRow, draw_game
 
 
 def test_no_two_symbols_share_a_glyph():
@@ -21,8 +21,8 @@ def test_no_two_symbols_share_a_glyph():
     alphabet=st.sampled_from([ascii_lowercase, digits, "äöü" + ascii_lowercase, "一二三"]),
 )
 def test_a_board_fits_its_room_and_shows_the_latest_guess(length, played, width, height, alphabet):
-    rows = [Row([Tile(alphabet[0], "near")] * length, [(f"#{n}#", "")]) for n in range(played)]
-    rows += [Row([Tile()] * length)] * 3
+    rows = [TileRow([Tile(alphabet[0], "near")] * length, [(f"#{n}#", "")]) for n in range(played)]
+    rows += [TileRow([Tile()] * length)] * 3
     lines = draw_game(rows, alphabet, {}, width, height)
     assert len(lines) <= height
     assert max(line.rstrip().cell_length for line in lines) <= width

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from llmpsrl.analysis.report import load_report
-from llmpsrl.runs.plan import make_plan
+from llmpsrl.reports.report import load_report
+from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.runs.run import Run
 from llmpsrl.tui.background import off_loop
 from tests.loopback import Loopback
@@ -21,7 +21,7 @@ def no_worker(monkeypatch):
 
 async def set_up(person, task, **given):
     await person.press("2", sees="Estimate")
-    person.screen.fill(make_plan(task, given))
+    person.screen.fill(make_config(task, given))
     await person.sees(f"llmpsrl run {task}")
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from llmpsrl.runs.events import Stepped
-from llmpsrl.tui.recording import Recording
+from llmpsrl.tui.state.recording import Recording
 from tests.fixtures.make import RUNS
 from tests.runs.test_format import FORMAT_1, expected
 

@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 from llmpsrl.core.errors import BadInput
-from llmpsrl.llm.prompts import Prompts
-from llmpsrl.runs.history import past_runs
-from llmpsrl.runs.stored import StoredRun
+from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.runs.store.folders import past_runs
+from llmpsrl.runs.store.reader import RunReader
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.drafts import Draft
+from llmpsrl.tui.state.drafts import TemplateDraft
 from tests.playing import play
 
 SAMPLER = Path("my-prompts/llm-psrl/sampler.jinja")
@@ -35,9 +35,9 @@ async def test_new_prompts_are_previewed_saved_and_rerun_on_the_same_seeds(open_
         assert SAMPLER.read_text() == MINE
         await person.press("s", sees="Complete 6 of 6")
         await person.sees("llm-psrl · mock · default", "llm-psrl · mock · my-prompts")
-    with StoredRun.open(past_runs()[0].folder) as new:
+    with RunReader.open(past_runs()[0].folder) as new:
         assert [entry.agent for entry in new.experiment().entries] == ["llm-psrl"]
-        assert new.story(0, 1)[-1].truth == old.story(0, 1)[-1].truth
+        assert new.trial_events(0, 1)[-1].truth == old.trial_events(0, 1)[-1].truth
         assert new.calls(0, 0)[0].messages[0].text.startswith("Mine:")
 
 
@@ -65,7 +65,7 @@ async def test_nothing_is_lost_to_a_save_a_change_of_template_or_a_quit(open_app
         assert SAMPLER.with_suffix(".jinja.1.bak").read_text() == "From another editor"
         await person.press("ctrl+g", sees="prompts my-prompts")
         await person.press("space", sees="The secret is")
-    with StoredRun.open(past_runs()[0].folder) as game:
+    with RunReader.open(past_runs()[0].folder) as game:
         assert game.calls(0, 0)[0].messages[0].text.startswith("Mine:")
 
 
@@ -73,7 +73,7 @@ def test_a_persons_own_file_is_edited_in_place_and_copied_once():
     own = Path("mine/sampler.txt")
     own.parent.mkdir()
     own.write_text(MINE)
-    draft = Draft.open("llm-psrl/sampler", own.parent, "shipped")
+    draft = TemplateDraft.open("llm-psrl/sampler", own.parent, "shipped")
     assert draft.text == MINE
     for version in ("A ", "B "):
         draft.text = version + MINE
@@ -86,7 +86,7 @@ def test_a_persons_own_file_is_edited_in_place_and_copied_once():
 
 def test_a_save_that_fails_keeps_the_draft_unsaved():
     Path("file").write_text("")
-    draft = Draft.open("llm-psrl/sampler", Path("file"), "shipped")
+    draft = TemplateDraft.open("llm-psrl/sampler", Path("file"), "shipped")
     draft.text = MINE
     with pytest.raises(BadInput, match="Cannot write"):
         draft.save()

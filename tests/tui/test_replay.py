@@ -3,13 +3,13 @@ from pathlib import Path
 import pytest
 
 from llmpsrl.agents.catalog import AGENTS
-from llmpsrl.envs.task import load_task
-from llmpsrl.llm.journal import Call
+from llmpsrl.families.task import load_task
+from llmpsrl.llm.billing.journal import Call
 from llmpsrl.runs.events import Noted, Stepped
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.recording import Recording
-from llmpsrl.tui.roles import PARTS
 from llmpsrl.tui.screens.replay import ReplayScreen
+from llmpsrl.tui.state.recording import Recording
+from llmpsrl.tui.state.roles import PARTS
 from tests.loopback import Loopback
 from tests.playing import bandit_player, play
 
@@ -68,7 +68,7 @@ async def test_keys_that_come_before_a_screen_is_ready_wait_for_it(open_app):
 
 
 def test_every_role_of_every_agent_has_its_place_on_the_screen():
-    problems = [load_task(task, {})[0].world.problem for task in ("bernoulli", "lock", "support")]
+    problems = [load_task(task, {})[0].loaded.problem for task in ("bernoulli", "lock", "support")]
     roles = {
         role
         for kind in AGENTS.values()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from llmpsrl.core.text import printable
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.changes import mark_changes
+from llmpsrl.tui.widgets.changes import mark_changes
 from tests.loopback import Http, Loopback
 from tests.playing import play
 

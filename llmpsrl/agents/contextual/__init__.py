@@ -4,17 +4,17 @@ from functools import partial
 
 from llmpsrl.agents.contextual import pfn_options
 from llmpsrl.agents.contextual.linear import LinearOptions, check_size, linear_agent
-from llmpsrl.agents.kind import Kind
-from llmpsrl.problems.contextual.rules import Contextual
-from llmpsrl.problems.problem import Problem
+from llmpsrl.agents.kind import AgentKind
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.problem import Problem
 
 
 def _contextual(problem: Problem, options: object) -> bool:
     return isinstance(problem, Contextual)
 
 
-AGENTS: dict[str, Kind] = {
-    "pfn-ts": Kind(
+AGENTS: dict[str, AgentKind] = {
+    "pfn-ts": AgentKind(
         "Thompson sampling over a prior-data fitted network",
         pfn_options.pfn_ts,
         pfn_options.fits,
@@ -23,14 +23,14 @@ AGENTS: dict[str, Kind] = {
         block=pfn_options.block,
         check=pfn_options.check,
     ),
-    "lin-ts": Kind(
+    "lin-ts": AgentKind(
         "Thompson sampling with a linear model of each arm's reward",
         partial(linear_agent, samples=True),
         _contextual,
         LinearOptions,
         check=check_size,
     ),
-    "lin-ucb": Kind(
+    "lin-ucb": AgentKind(
         "Upper confidence bounds with a linear model of each arm's reward",
         partial(linear_agent, samples=False),
         _contextual,

@@ -10,7 +10,7 @@ from llmpsrl.pfn.predictor import with_room
 from llmpsrl.pfn.prefixes import Prefixes, Reader
 
 
-class Log:
+class History:
     """What a block of trials has observed. Rounds are the first axis."""
 
     def __init__(self, trials: int, arms: int, features: int) -> None:
@@ -35,7 +35,9 @@ class Log:
 
 
 class Encoding(ABC):
-    def __init__(self, log: Log, prefixes: Callable[[int, Reader], Prefixes], each: int) -> None:
+    def __init__(
+        self, log: History, prefixes: Callable[[int, Reader], Prefixes], each: int
+    ) -> None:
         """`each` is the number of histories in a trial."""
         self._log = log
         self.prefixes = prefixes(log.trials * each, self._read)
@@ -53,7 +55,7 @@ class Encoding(ABC):
 
 
 class Separate(Encoding):
-    def __init__(self, log: Log, prefixes: Callable[[int, Reader], Prefixes]) -> None:
+    def __init__(self, log: History, prefixes: Callable[[int, Reader], Prefixes]) -> None:
         super().__init__(log, prefixes, log.arms)
 
     def locate(self, trials: Array, arms: Array, contexts: Array) -> tuple[Array, Array]:
@@ -75,7 +77,7 @@ class Separate(Encoding):
 class Joint(Encoding):
     """The arm is a one-hot feature, ahead of the context."""
 
-    def __init__(self, log: Log, prefixes: Callable[[int, Reader], Prefixes]) -> None:
+    def __init__(self, log: History, prefixes: Callable[[int, Reader], Prefixes]) -> None:
         super().__init__(log, prefixes, 1)
 
     def locate(self, trials: Array, arms: Array, contexts: Array) -> tuple[Array, Array]:

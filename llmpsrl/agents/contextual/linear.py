@@ -4,15 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.contextual.warmup import WarmedUp, WarmupOptions
-from llmpsrl.agents.kit import Kit
-from llmpsrl.agents.simple import Fixed
+from llmpsrl.agents.exact.simple import Fixed
 from llmpsrl.bayes.planning import best
 from llmpsrl.bayes.regression import Regressions
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.protocols import Array, State, Step
-from llmpsrl.problems.contextual.rules import Contextual
-from llmpsrl.problems.problem import Problem
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.problem import Problem
 
 MAX_SIZE = 20_000_000
 
@@ -23,10 +23,12 @@ class LinearOptions(WarmupOptions):
 
 
 class _Linear(Fixed):
-    def __init__(self, kit: Kit, problem: Contextual, scale: float, *, samples: bool) -> None:
+    def __init__(
+        self, context: AgentContext, problem: Contextual, scale: float, *, samples: bool
+    ) -> None:
         super().__init__(self._choose)
-        self._regressions = Regressions(kit.trials, problem.arms, problem.features)
-        self._rng, self._scale, self._samples = kit.rng, scale, samples
+        self._regressions = Regressions(context.trials, problem.arms, problem.features)
+        self._rng, self._scale, self._samples = context.rng, scale, samples
 
     def _choose(self, state: State) -> Array:
         mean, sd = self._regressions.predict(state.value)
@@ -47,8 +49,8 @@ def check_size(problem: Problem, options: LinearOptions, episodes: int) -> None:
         )
 
 
-def linear_agent(kit: Kit, options: LinearOptions, *, samples: bool) -> WarmedUp:
+def linear_agent(context: AgentContext, options: LinearOptions, *, samples: bool) -> WarmedUp:
     """Thompson sampling if it `samples`, and else upper confidence bounds."""
-    assert isinstance(kit.problem, Contextual)
-    agent = _Linear(kit, kit.problem, options.scale, samples=samples)
-    return WarmedUp(agent, kit.trials, kit.problem.arms, options.warmup)
+    assert isinstance(context.problem, Contextual)
+    agent = _Linear(context, context.problem, options.scale, samples=samples)
+    return WarmedUp(agent, context.trials, context.problem.arms, options.warmup)

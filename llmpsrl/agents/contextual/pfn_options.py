@@ -7,20 +7,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from llmpsrl.agents.contextual.encodings import Encoding, Joint, Log, Separate
+from llmpsrl.agents.context import AgentContext
+from llmpsrl.agents.contextual.encodings import Encoding, History, Joint, Separate
 from llmpsrl.agents.contextual.pfn_ts import PFNTS
 from llmpsrl.agents.contextual.warmup import WarmedUp, WarmupOptions
 from llmpsrl.agents.kind import Role
-from llmpsrl.agents.kit import Kit
 from llmpsrl.bayes.belief import Rate
 from llmpsrl.core.errors import BadInput
+from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.problem import Problem
 from llmpsrl.pfn import own, tabicl
 from llmpsrl.pfn.predictor import ExactPredictor, Predictor, Shape
 from llmpsrl.pfn.prefixes import Prefixes
 from llmpsrl.pfn.subclt import geometric_grid
-from llmpsrl.problems.bandit.rules import Bandit
-from llmpsrl.problems.contextual.rules import Contextual
-from llmpsrl.problems.problem import Problem
 
 MAX_ROUNDS = 100_000
 MAX_ARMS = 1000
@@ -84,12 +84,12 @@ def roles(problem: Problem, options: PFNOptions) -> dict[str, Role]:
     return {"predictor": Role(doer=names[options.predictor])}
 
 
-def pfn_ts(kit: Kit, options: PFNOptions) -> WarmedUp:
-    arms, shape = _sizes(kit.problem)
-    log, grid = Log(kit.trials, arms, shape.features), geometric_grid(options.base)
+def pfn_ts(context: AgentContext, options: PFNOptions) -> WarmedUp:
+    arms, shape = _sizes(context.problem)
+    log, grid = History(context.trials, arms, shape.features), geometric_grid(options.base)
 
     def prefixes(shape: Shape) -> Callable[..., Prefixes]:
-        predictor = _predictor(kit.problem, options, shape)
+        predictor = _predictor(context.problem, options, shape)
         return partial(Prefixes, predictor, grid=grid, current=options.centre == "current")
 
     encodings: list[Encoding] = []
@@ -97,8 +97,8 @@ def pfn_ts(kit: Kit, options: PFNOptions) -> WarmedUp:
         encodings.append(Separate(log, prefixes(shape)))
     if options.encoding != "separate" and options.predictor != "exact" and arms <= MAX_JOINT_ARMS:
         encodings.append(Joint(log, prefixes(Shape(arms + shape.features, shape.binary, arms))))
-    agent = PFNTS(log, encodings, kit.rng, binary=shape.binary, greedy=options.greedy)
-    return WarmedUp(agent, kit.trials, arms, options.warmup)
+    agent = PFNTS(log, encodings, context.rng, binary=shape.binary, greedy=options.greedy)
+    return WarmedUp(agent, context.trials, arms, options.warmup)
 
 
 def _sizes(problem: Problem) -> tuple[int, Shape]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from llmpsrl.agents.contextual.encodings import Encoding, Log
-from llmpsrl.agents.simple import Fixed
+from llmpsrl.agents.contextual.encodings import Encoding, History
+from llmpsrl.agents.exact.simple import Fixed
 from llmpsrl.bayes.planning import best
 from llmpsrl.core.protocols import Array, State, Step
 
@@ -18,7 +18,7 @@ class PFNTS(Fixed):
 
     def __init__(
         self,
-        log: Log,
+        log: History,
         encodings: Sequence[Encoding],
         rng: np.random.Generator,
         *,

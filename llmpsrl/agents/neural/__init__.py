@@ -2,16 +2,16 @@
 
 from functools import partial
 
-from llmpsrl.agents.kind import Kind
-from llmpsrl.agents.kit import Kit
+from llmpsrl.agents.context import AgentContext
+from llmpsrl.agents.kind import AgentKind
 from llmpsrl.agents.neural import limits, options
 from llmpsrl.core.protocols import Agent
 
 
-def _build(kit: Kit, settings: options.LearningOptions) -> Agent:
+def _build(context: AgentContext, settings: options.LearningOptions) -> Agent:
     from llmpsrl.agents.neural.agent import q_learner
 
-    return q_learner(kit, settings)
+    return q_learner(context, settings)
 
 
 _ROWS: dict[str, tuple[str, type[options.LearningOptions]]] = {
@@ -21,8 +21,8 @@ _ROWS: dict[str, tuple[str, type[options.LearningOptions]]] = {
     "dqn": ("One Q-network, with a random action now and then", options.DQNOptions),
 }
 
-AGENTS: dict[str, Kind] = {
-    name: Kind(
+AGENTS: dict[str, AgentKind] = {
+    name: AgentKind(
         f"{summary} (extra neural)",
         _build,
         limits.fits,

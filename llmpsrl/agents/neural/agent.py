@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.contextual.warmup import WarmedUp
-from llmpsrl.agents.kit import Kit
 from llmpsrl.agents.neural import options
 from llmpsrl.agents.neural.coding import Coding, ContextualCoding, Inputs, TabularCoding
 from llmpsrl.agents.neural.layers import AdamW, Weights, one_thread, tensor
@@ -19,8 +19,8 @@ from llmpsrl.agents.neural.networks import Dropout, Ensemble, Epinet, Indexed, P
 from llmpsrl.agents.neural.replay import Replay, Transitions
 from llmpsrl.bayes.planning import best
 from llmpsrl.core.protocols import Agent, Array, State, Step
-from llmpsrl.problems.contextual.rules import Contextual
-from llmpsrl.problems.tabular.rules import Tabular
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.tabular.problem import Tabular
 
 
 class _Batch(NamedTuple):
@@ -41,13 +41,15 @@ class _Batch(NamedTuple):
 
 
 class QLearner:
-    def __init__(self, kit: Kit, coding: Coding, settings: options.LearningOptions) -> None:
-        self._kit, self._coding, self._settings = kit, coding, settings
-        weights = Weights(kit.trials, kit.rng)
+    def __init__(
+        self, context: AgentContext, coding: Coding, settings: options.LearningOptions
+    ) -> None:
+        self._kit, self._coding, self._settings = context, coding, settings
+        weights = Weights(context.trials, context.rng)
         self._network = _network(weights, coding, settings)
         decay = coding.decay if settings.decay is None else settings.decay
         self._optimiser = AdamW(weights.tensors, settings.lr, decay)
-        self._replay = Replay(kit.trials, settings.memory)
+        self._replay = Replay(context.trials, settings.memory)
         self._unlearnt: list[tuple[Array, ...]] = []
         self._episodes = 0
         self._epsilon = settings.epsilon if isinstance(settings, options.DQNOptions) else 0
@@ -55,18 +57,18 @@ class QLearner:
         self._signature_size = 0
         if isinstance(settings, options.RandomisedOptions):
             self._signature_size = size = self._network.size
-            self._prior = Prior(Weights(kit.trials, kit.rng), coding, size, settings.prior)
+            self._prior = Prior(Weights(context.trials, context.rng), coding, size, settings.prior)
 
     async def begin_episode(self) -> None:
         self._index = self._network.draw(1)
 
     async def act(self, state: State) -> Array:
-        kit = self._kit
-        action = best(self.values(state), kit.rng)
+        context = self._kit
+        action = best(self.values(state), context.rng)
         if not self._epsilon:
             return action
-        dithers = kit.rng.random(kit.trials) < self._epsilon
-        return np.where(dithers, kit.problem.random_action(state, kit.rng), action)
+        dithers = context.rng.random(context.trials) < self._epsilon
+        return np.where(dithers, context.problem.random_action(state, context.rng), action)
 
     def values(self, state: State) -> Array:
         """`(trials, actions)` under this episode's index, in the coding's units."""
@@ -153,10 +155,10 @@ def _network(weights: Weights, coding: Coding, settings: options.LearningOptions
     return Ensemble(weights, coding, settings.width, members=1)
 
 
-def q_learner(kit: Kit, settings: options.LearningOptions) -> Agent:
-    problem = kit.problem
+def q_learner(context: AgentContext, settings: options.LearningOptions) -> Agent:
+    problem = context.problem
     if isinstance(problem, Tabular):
-        return QLearner(kit, TabularCoding(problem), settings)
+        return QLearner(context, TabularCoding(problem), settings)
     assert isinstance(problem, Contextual)
-    agent = QLearner(kit, ContextualCoding(problem, kit.trials), settings)
-    return WarmedUp(agent, kit.trials, problem.arms, settings.warmup)
+    agent = QLearner(context, ContextualCoding(problem, context.trials), settings)
+    return WarmedUp(agent, context.trials, problem.arms, settings.warmup)

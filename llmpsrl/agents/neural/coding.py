@@ -6,8 +6,8 @@ import numpy as np
 
 from llmpsrl.agents.neural.replay import Transitions
 from llmpsrl.core.protocols import Array, Step
-from llmpsrl.problems.contextual.rules import Contextual
-from llmpsrl.problems.tabular.rules import Tabular
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.tabular.problem import Tabular
 
 _MOST_DEVIATIONS = 5
 """Features are clipped here, so that an outlier cannot upset the weights."""

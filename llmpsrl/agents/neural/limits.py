@@ -4,9 +4,9 @@ from importlib.util import find_spec
 
 from llmpsrl.agents.neural.options import PRIOR_WIDTH, LearningOptions
 from llmpsrl.core.errors import BadInput, missing_extra
-from llmpsrl.problems.contextual.rules import Contextual
-from llmpsrl.problems.problem import Problem
-from llmpsrl.problems.tabular.rules import Tabular
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.problem import Problem
+from llmpsrl.families.tabular.problem import Tabular
 
 MAX_TRIAL_BYTES = 2_000_000_000
 _BLOCK_BYTES = 500_000_000

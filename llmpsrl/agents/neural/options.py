@@ -12,21 +12,21 @@ DRAWS = 8
 """Indices that a gradient step averages over, where there are too many to use them all."""
 PRIOR_WIDTH = 64
 
-Count = Annotated[int, Field(ge=1, le=1_000_000)]
-Scale = Annotated[float, Field(ge=0, le=1000)]
-Rate = Annotated[float, Field(gt=0, le=1)]
+Size = Annotated[int, Field(ge=1, le=1_000_000)]
+Magnitude = Annotated[float, Field(ge=0, le=1000)]
+LearningRate = Annotated[float, Field(gt=0, le=1)]
 
 
 class LearningOptions(WarmupOptions):
-    width: Count = 32
+    width: Size = 32
     """Units in the hidden layer."""
-    lr: Rate = 0.01
+    lr: LearningRate = 0.01
     decay: Annotated[float, Field(ge=0, lt=1)] | None = None
     """The share of each weight that a gradient step removes. Left out, the task's coding says."""
-    batch: Count = 256
+    batch: Size = 256
     updates: Annotated[int, Field(ge=1, le=1000)] | None = None
     """Gradient steps an episode. Left out, see `gradient_steps`."""
-    memory: Count = 10_000
+    memory: Size = 10_000
     """Distinct transitions that each trial keeps."""
 
     @property
@@ -53,16 +53,16 @@ class DropoutOptions(LearningOptions):
 
 
 class RandomisedOptions(LearningOptions):
-    prior: Scale = 1
+    prior: Magnitude = 1
     """The spread of the random prior functions, in units of reward."""
-    noise: Scale = 0.1
+    noise: Magnitude = 0.1
     """The spread of what each index adds to each reward, in the same units."""
     bootstrap: bool = True
     """Each index weights the data in its own way."""
 
 
 class EnsembleOptions(RandomisedOptions):
-    members: Count = 10
+    members: Size = 10
 
     @property
     def copies(self) -> int:
@@ -70,9 +70,9 @@ class EnsembleOptions(RandomisedOptions):
 
 
 class EpinetOptions(RandomisedOptions):
-    lr: Rate = 0.005
-    prior: Scale = 0.5
-    dimensions: Count = 8
+    lr: LearningRate = 0.005
+    prior: Magnitude = 0.5
+    dimensions: Size = 8
     """Of the normal index."""
 
     @property

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from llmpsrl.llm.model import Reply, Request
-from llmpsrl.llm.settings import ModelSettings
+from llmpsrl.llm.providers.settings import ModelSettings
 
-Tell = Callable[[str], None]
+Notify = Callable[[str], None]
 """Passes on a line of news, such as how far a download has come."""
 
 
-class Weights(NamedTuple):
+class ModelSource(NamedTuple):
     """What is loaded. Specs that agree on this share a model and its batches."""
 
     source: str
@@ -23,10 +23,10 @@ class Weights(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class QueuedCall:
     request: Request
     settings: ModelSettings
-    tell: Tell = lambda news: None
+    notify: Notify = lambda news: None
     reply: Future[Reply] = field(default_factory=Future)
     """Stays pending until it is settled, so that it can be cancelled at any moment."""
 
@@ -39,9 +39,9 @@ class Call:
             self.reply.set_exception(error)
 
 
-class Abandoned(Exception):
+class Cancelled(Exception):
     """Every call that wanted this work has been cancelled."""
 
 
 Checkpoint = Callable[[], None]
-"""Called often during long work, which it ends by raising `Abandoned`."""
+"""Called often during long work, which it ends by raising `Cancelled`."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from llmpsrl.core.errors import missing_extra
 from llmpsrl.core.files import expanded
-from llmpsrl.llm.local.calls import Checkpoint, Tell
+from llmpsrl.llm.local.calls import Checkpoint, Notify
 from llmpsrl.llm.model import ProviderStopped
 
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
@@ -48,7 +48,7 @@ def download_size(model_id: str) -> int | None:
     return sum(missing) if all(missing) else None
 
 
-def fetch(model_id: str, checkpoint: Checkpoint, *, weights: bool, tell: Tell) -> Path:
+def fetch(model_id: str, checkpoint: Checkpoint, *, weights: bool, notify: Notify) -> Path:
     """The model's folder, with or without its weights. A whole cached copy needs no network."""
     from huggingface_hub import hf_hub_download
 
@@ -56,7 +56,7 @@ def fetch(model_id: str, checkpoint: Checkpoint, *, weights: bool, tell: Tell) -
         return folder
     names = [name for name in _list_files(model_id) if weights or not _WEIGHTS.fullmatch(name)]
     for name in names:
-        news = tell if _WEIGHTS.fullmatch(name) else lambda text: None
+        news = notify if _WEIGHTS.fullmatch(name) else lambda text: None
         bar = _progress_bar(f"{name} of {model_id}", checkpoint, news)
         try:
             path = hf_hub_download(model_id, name, tqdm_class=bar)
@@ -116,7 +116,7 @@ def _list_files(model_id: str) -> dict[str, int]:
     return {name: sizes[name] for name in needed_files(list(sizes))}
 
 
-def _progress_bar(what: str, checkpoint: Checkpoint, tell: Tell) -> type[Any]:
+def _progress_bar(what: str, checkpoint: Checkpoint, notify: Notify) -> type[Any]:
     """The hub client reports each chunk to its bar, which is the one place to stop a download."""
     from tqdm import tqdm
 
@@ -131,7 +131,7 @@ def _progress_bar(what: str, checkpoint: Checkpoint, tell: Tell) -> type[Any]:
             if time.monotonic() >= self._next_news:
                 self._next_news = time.monotonic() + _SECONDS_BETWEEN_NEWS
                 total = f" of {self.total / 1e6:,.0f}" if self.total else ""
-                tell(f"Downloading {what}: {self._received / 1e6:,.0f}{total} MB")
+                notify(f"Downloading {what}: {self._received / 1e6:,.0f}{total} MB")
 
     return Bar
 

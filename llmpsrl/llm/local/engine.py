@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from llmpsrl.llm.local.calls import Call, Checkpoint
+from llmpsrl.llm.local.calls import Checkpoint, QueuedCall
 from llmpsrl.llm.local.chat import Chat
-from llmpsrl.llm.local.draft import Draft
-from llmpsrl.llm.local.memory import Memory
-from llmpsrl.llm.local.network import Feed, Network
+from llmpsrl.llm.local.memory import KeyValueCache
+from llmpsrl.llm.local.network import Decoder, Feed
+from llmpsrl.llm.local.partial_reply import PartialReply
 from llmpsrl.llm.local.prefixes import PrefixCache, shared_length
 from llmpsrl.llm.local.sampling import Sampling
 from llmpsrl.llm.model import ProviderStopped
@@ -27,9 +27,9 @@ _WORTH_WAITING_FOR = 8
 
 @dataclass(eq=False)
 class _Slot:
-    call: Call
-    draft: Draft
-    memory: Memory
+    call: QueuedCall
+    draft: PartialReply
+    memory: KeyValueCache
     cache_read: int
     in_prompt: bool = True
 
@@ -43,7 +43,7 @@ class Engine:
 
     def __init__(
         self,
-        network: Network,
+        network: Decoder,
         chat: Chat,
         prefixes: PrefixCache,
         sampling: Sampling,
@@ -55,11 +55,11 @@ class Engine:
         self._sampling = sampling
         self._checkpoint = checkpoint
         self._step_tokens = _CPU_STEP_TOKENS if network.device.type == "cpu" else _GPU_STEP_TOKENS
-        self._waiting: dict[Call, Draft] = {}
-        self._running: dict[Call, _Slot] = {}
+        self._waiting: dict[QueuedCall, PartialReply] = {}
+        self._running: dict[QueuedCall, _Slot] = {}
 
     @torch.inference_mode()
-    def step(self, calls: list[Call]) -> None:
+    def step(self, calls: list[QueuedCall]) -> None:
         """Take the unanswered `calls` one step on. Any other call gives up its slot."""
         self._waiting = {call: self._waiting[call] for call in calls if call in self._waiting}
         self._running = {call: self._running[call] for call in calls if call in self._running}
@@ -78,7 +78,7 @@ class Engine:
         self._running.clear()
         self._prefixes.clear()
 
-    def _admit(self, calls: list[Call]) -> None:
+    def _admit(self, calls: list[QueuedCall]) -> None:
         """Give slots to calls, oldest first, while the next step has room to read them."""
         room = self._step_tokens - sum(len(slot.unread) for slot in self._running.values())
         for call in calls:
@@ -95,16 +95,18 @@ class Engine:
                 continue
             # The last token is always read, since its logits are not cached.
             parts = self._prefixes.find(draft.tokens[:-1])
-            memory = Memory(parts, len(draft.tokens))
+            memory = KeyValueCache(parts, len(draft.tokens))
             slot = _Slot(call, draft, memory, min(memory.length, draft.prompt_length))
             self._running[call] = slot
             room -= len(slot.unread)
 
-    def _begin(self, call: Call) -> Draft | None:
+    def _begin(self, call: QueuedCall) -> PartialReply | None:
         """The call's draft, or None if the call is settled without running the model."""
         network, sampling = self.network, self._sampling.overridden_by(call.settings)
         try:
-            draft = Draft(network.source, call.request, self._chat, sampling, network.context)
+            draft = PartialReply(
+                network.source, call.request, self._chat, sampling, network.context
+            )
         except ProviderStopped as error:
             call.fail(error)
             return None
@@ -113,7 +115,7 @@ class Engine:
             return None
         return draft
 
-    def _prefix_is_coming(self, draft: Draft) -> bool:
+    def _prefix_is_coming(self, draft: PartialReply) -> bool:
         worthwhile = self._prefixes.known_length(draft.tokens) + _WORTH_WAITING_FOR
         return any(
             shared_length(slot.draft.tokens, draft.tokens) >= worthwhile

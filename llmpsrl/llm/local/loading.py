@@ -12,12 +12,12 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from llmpsrl.llm.local.calls import Checkpoint, Tell, Weights
+from llmpsrl.llm.local.calls import Checkpoint, ModelSource, Notify
 from llmpsrl.llm.local.chat import Chat
 from llmpsrl.llm.local.download import fetch, no_safetensors
 from llmpsrl.llm.local.engine import Engine
 from llmpsrl.llm.local.linear import has_fast_bfloat16, has_fast_int8, repack
-from llmpsrl.llm.local.network import Network, check_architecture
+from llmpsrl.llm.local.network import Decoder, check_architecture
 from llmpsrl.llm.local.prefixes import PrefixCache
 from llmpsrl.llm.local.sampling import Sampling
 from llmpsrl.llm.model import ProviderStopped
@@ -25,11 +25,11 @@ from llmpsrl.llm.model import ProviderStopped
 _GIB = 2**30
 
 
-def load(weights: Weights, checkpoint: Checkpoint, *, tell: Tell) -> Engine:
+def load(weights: ModelSource, checkpoint: Checkpoint, *, notify: Notify) -> Engine:
     source = weights.source
     with _libraries_silenced():
         device = _choose_device(weights)
-        folder = fetch(source, checkpoint, weights=False, tell=tell)
+        folder = fetch(source, checkpoint, weights=False, notify=notify)
         if not (folder / "config.json").exists():
             raise no_safetensors(source)
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -41,9 +41,9 @@ def load(weights: Weights, checkpoint: Checkpoint, *, tell: Tell) -> Engine:
                 "such as hf:HuggingFaceTB/SmolLM3-3B."
             )
 
-        folder = fetch(source, checkpoint, weights=True, tell=tell)
+        folder = fetch(source, checkpoint, weights=True, notify=notify)
         model = _load_weights(folder, weights, device, checkpoint)
-        network = Network(source, model)
+        network = Decoder(source, model)
         generation = model.generation_config
         end_tokens = _as_list(tokenizer.eos_token_id) + _as_list(generation.eos_token_id)
         return Engine(
@@ -55,7 +55,7 @@ def load(weights: Weights, checkpoint: Checkpoint, *, tell: Tell) -> Engine:
         )
 
 
-def _choose_device(weights: Weights) -> torch.device:
+def _choose_device(weights: ModelSource) -> torch.device:
     present = ["cpu"]
     if torch.backends.mps.is_available():
         present.insert(0, "mps")
@@ -76,7 +76,7 @@ def _choose_device(weights: Weights) -> torch.device:
 
 
 def _load_weights(
-    folder: Path, weights: Weights, device: torch.device, checkpoint: Checkpoint
+    folder: Path, weights: ModelSource, device: torch.device, checkpoint: Checkpoint
 ) -> Any:
     if not any(folder.glob("model*.safetensors")):
         raise no_safetensors(weights.source)

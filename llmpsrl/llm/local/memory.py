@@ -11,7 +11,7 @@ States = list[Tensor]
 _HEADROOM = 64
 
 
-class Memory:
+class KeyValueCache:
     """Contiguous for each layer, with room to grow, so that a step copies only its new tokens."""
 
     def __init__(self, parts: Sequence[States] = (), expected: int = 0) -> None:

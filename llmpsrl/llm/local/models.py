@@ -5,11 +5,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 
-from llmpsrl.llm.local.calls import Call, Tell, Weights
+from llmpsrl.llm.local.calls import ModelSource, Notify, QueuedCall
 from llmpsrl.llm.local.download import folder_named
 from llmpsrl.llm.local.worker import Worker, worker_for
 from llmpsrl.llm.model import Model, Reply, Request
-from llmpsrl.llm.spec import ModelSpec
+from llmpsrl.llm.providers.spec import ModelSpec
 
 
 class LocalModels:
@@ -18,15 +18,15 @@ class LocalModels:
     Nothing is printed: `tell` hears of a download's progress, on the event loop.
     """
 
-    def __init__(self, tell: Tell = lambda news: None) -> None:
-        self._tell = tell
+    def __init__(self, notify: Notify = lambda news: None) -> None:
+        self._notify = notify
         self._unanswered: set[Future[Reply]] = set()
 
     def model(self, spec: ModelSpec) -> Model:
         folder = folder_named(spec.id)
         source = spec.id if folder is None else str(folder)
-        worker = worker_for(Weights(source, spec.settings.device, spec.settings.dtype))
-        return _LocalModel(spec, worker, self._tell, self._unanswered)
+        worker = worker_for(ModelSource(source, spec.settings.device, spec.settings.dtype))
+        return _LocalModel(spec, worker, self._notify, self._unanswered)
 
     async def aclose(self) -> None:
         """Cancel this run's calls. The most recent model stays loaded for the next run."""
@@ -38,17 +38,17 @@ class LocalModels:
 class _LocalModel:
     spec: ModelSpec
     worker: Worker
-    tell: Tell
+    notify: Notify
     unanswered: set[Future[Reply]]
 
     async def complete(self, request: Request) -> Reply:
         loop = asyncio.get_running_loop()
 
-        def tell(news: str) -> None:
+        def notify(news: str) -> None:
             with suppress(RuntimeError):  # The loop has closed, and another run wants the model.
-                loop.call_soon_threadsafe(self.tell, news)
+                loop.call_soon_threadsafe(self.notify, news)
 
-        call = Call(request, self.spec.settings, tell)
+        call = QueuedCall(request, self.spec.settings, notify)
         self.unanswered.add(call.reply)
         self.worker.submit(call)
         try:

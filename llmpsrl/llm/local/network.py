@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from llmpsrl.llm.local.calls import Checkpoint
-from llmpsrl.llm.local.memory import Memory
+from llmpsrl.llm.local.memory import KeyValueCache
 from llmpsrl.llm.model import ProviderStopped
 
 _ATTENTION = "llmpsrl_packed"
@@ -25,7 +25,7 @@ _LAYER_TYPES = {"full_attention", "sliding_attention"}
 class Feed(NamedTuple):
     """One call's share of a step."""
 
-    memory: Memory
+    memory: KeyValueCache
     tokens: list[int]
     wants_logits: bool
 
@@ -38,7 +38,7 @@ class _Step:
     layer: int = 0
 
 
-class Network:
+class Decoder:
     def __init__(self, source: str, model: Any) -> None:
         transformers.AttentionInterface.register(_ATTENTION, _attend)
         model.set_attn_implementation(_ATTENTION)
@@ -50,7 +50,7 @@ class Network:
         self._model = model
         self._depth: int = config.num_hidden_layers
         # One token shows whether every layer really goes through `_attend`.
-        self.read([Feed(Memory(), [0], wants_logits=True)], lambda: None)
+        self.read([Feed(KeyValueCache(), [0], wants_logits=True)], lambda: None)
 
     @torch.inference_mode()
     def read(self, feeds: list[Feed], checkpoint: Checkpoint) -> NDArray[np.float32]:

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from llmpsrl.core.errors import LlmpsrlError
 from llmpsrl.core.text import shorten
-from llmpsrl.llm.local.calls import Abandoned, Call, Tell, Weights
+from llmpsrl.llm.local.calls import Cancelled, ModelSource, Notify, QueuedCall
 from llmpsrl.llm.model import ProviderStopped
 
 if TYPE_CHECKING:
@@ -23,15 +23,15 @@ _OUT_OF_MEMORY = ("out of memory", "allocate memory", "not enough memory", "bad_
 class Worker:
     """Its thread ends when idle, so that a model that nobody refers to can be freed."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: ModelSource) -> None:
         self._weights = weights
         self._engine: Engine | None = None
         self._changed = threading.Condition()
-        self._calls: list[Call] = []
+        self._calls: list[QueuedCall] = []
         self._thread: threading.Thread | None = None
         self._stopping = False
 
-    def submit(self, call: Call) -> None:
+    def submit(self, call: QueuedCall) -> None:
         with self._changed:
             self._calls.append(call)
             self._changed.notify()
@@ -55,15 +55,15 @@ class Worker:
         while calls := self._await_calls():
             try:
                 if self._engine is None:
-                    self._load(calls[0].tell)
+                    self._load(calls[0].notify)
                 else:
                     self._engine.step(calls)
-            except Abandoned:
+            except Cancelled:
                 continue
             except Exception as error:
                 self._fail(calls, error)
 
-    def _await_calls(self) -> list[Call]:
+    def _await_calls(self) -> list[QueuedCall]:
         """The unanswered calls, oldest first. With none, the thread must end."""
         if self._engine is not None and not self._unanswered():
             self._engine.step([])
@@ -74,22 +74,22 @@ class Worker:
                 self._thread = None
             return calls
 
-    def _unanswered(self) -> list[Call]:
+    def _unanswered(self) -> list[QueuedCall]:
         with self._changed:
             self._calls = [call for call in self._calls if not call.reply.done()]
             return list(self._calls)
 
     def _checkpoint(self) -> None:
         if not self._unanswered():
-            raise Abandoned
+            raise Cancelled
 
-    def _load(self, tell: Tell) -> None:
+    def _load(self, notify: Notify) -> None:
         _limit_spinning()
         from llmpsrl.llm.local.loading import load
 
-        self._engine = load(self._weights, self._checkpoint, tell=tell)
+        self._engine = load(self._weights, self._checkpoint, notify=notify)
 
-    def _fail(self, calls: list[Call], error: Exception) -> None:
+    def _fail(self, calls: list[QueuedCall], error: Exception) -> None:
         if self._engine is None:
             calls = self._unanswered()
         else:
@@ -124,12 +124,12 @@ def _explain(source: str, error: Exception) -> str:
     )
 
 
-_workers: WeakValueDictionary[Weights, Worker] = WeakValueDictionary()
+_workers: WeakValueDictionary[ModelSource, Worker] = WeakValueDictionary()
 _most_recent: list[Worker] = []
 _registry_lock = threading.Lock()
 
 
-def worker_for(weights: Weights) -> Worker:
+def worker_for(weights: ModelSource) -> Worker:
     """The one worker for these weights. It lives while in use, or while it is the most recent."""
     with _registry_lock:
         if not _most_recent:

@@ -8,43 +8,49 @@ from textual.content import Content
 from llmpsrl.bayes.constraints import ABSENT, ELSEWHERE, IN_PLACE
 from llmpsrl.core.text import printable
 from llmpsrl.runs.events import Abandoned, Stepped
-from llmpsrl.tui.boards.tiles import Look, Row, Tile, draw_game, legend
-from llmpsrl.tui.story import Story
+from llmpsrl.tui.boards.tiles import Look, Tile, TileRow, draw_game, legend
+from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import BAD, CAUTION, GOOD, MUTED
 
 _LOOKS: dict[int, Look] = {ABSENT: "absent", ELSEWHERE: "near", IN_PLACE: "right"}
 _MOST_ROWS = 60
 
 
-def draw_guessing(story: Story, width: int, height: int, face_down: int = 0) -> list[Content]:
+def draw_guessing(
+    trial_state: TrialState, width: int, height: int, face_down: int = 0
+) -> list[Content]:
     """The last `face_down` tiles have yet to show their colours."""
-    length, episodes = story.scene["length"], story.experiment.episodes
-    recent = story.steps[-_MOST_ROWS * length :]
+    length, episodes = trial_state.scene["length"], trial_state.experiment.episodes
+    recent = trial_state.steps[-_MOST_ROWS * length :]
     played = {at: list(steps) for at, steps in groupby(recent, lambda step: step.episode)}
-    first = max(0, story.episode + 1 - _MOST_ROWS)
+    first = max(0, trial_state.episode + 1 - _MOST_ROWS)
     rows = [
-        _row(story, episode, played.get(episode, []), face_down)
+        _row(trial_state, episode, played.get(episode, []), face_down)
         for episode in range(first, min(episodes, first + _MOST_ROWS))
     ]
-    lines = draw_game(rows, printable(story.scene["alphabet"]), _keys(rows), width, height)
+    lines = draw_game(rows, printable(trial_state.scene["alphabet"]), _keys(rows), width, height)
     if height - len(lines) > 0 and width > legend().cell_length:
         lines.append(legend().center(width))
     return lines
 
 
-def _row(story: Story, episode: int, steps: list[Stepped | Abandoned], face_down: int) -> Row:
-    length, counts_only = story.scene["length"], story.scene["counts_only"]
+def _row(
+    trial_state: TrialState, episode: int, steps: list[Stepped | Abandoned], face_down: int
+) -> TileRow:
+    length, counts_only = trial_state.scene["length"], trial_state.scene["counts_only"]
     sketches = [step.sketch for step in steps if isinstance(step, Stepped)]
     symbols = "".join(sketch["symbols"] for sketch in sketches)
     marks = [mark for sketch in sketches for mark in sketch["marks"]]
-    turning = face_down if steps and steps[-1] is story.steps[-1] else 0
+    turning = face_down if steps and steps[-1] is trial_state.steps[-1] else 0
     face_up = 0 if counts_only and marks.count(IN_PLACE) < length else len(marks) - turning
     tiles = [
         Tile(printable(symbol), _LOOKS[mark] if at < face_up else "entered")
         for at, (symbol, mark) in enumerate(zip(symbols, marks, strict=True))
     ]
     lost = bool(steps) and isinstance(steps[-1], Abandoned)
-    sampled = _sampled_word(story) if episode == story.hypothesis_episode and not lost else ""
+    sampled = (
+        _sampled_word(trial_state) if episode == trial_state.hypothesis_episode and not lost else ""
+    )
     tiles += [Tile(symbol, "sampled") for symbol in sampled[len(tiles) :]]
     tiles += [Tile()] * (length - len(tiles))
     notes = []
@@ -58,17 +64,17 @@ def _row(story: Story, episode: int, steps: list[Stepped | Abandoned], face_down
         notes = [counts, left] if counts_only else [left]
         if any(sketch["contradicts"] for sketch in sketches):
             notes[0] = (f"!{notes[0][0]}", f"bold {CAUTION}")
-    return Row(tiles, notes)
+    return TileRow(tiles, notes)
 
 
-def _sampled_word(story: Story) -> str:
+def _sampled_word(trial_state: TrialState) -> str:
     """The hypothesis as tiles, if its wording quotes one word that fits the board."""
-    symbols, length = re.escape(story.scene["alphabet"]), story.scene["length"]
-    quoted = re.search(f'"([{symbols}]{{{length}}})"', story.hypothesis)
+    symbols, length = re.escape(trial_state.scene["alphabet"]), trial_state.scene["length"]
+    quoted = re.search(f'"([{symbols}]{{{length}}})"', trial_state.hypothesis)
     return printable(quoted[1]) if quoted else ""
 
 
-def _keys(rows: list[Row]) -> dict[str, Look]:
+def _keys(rows: list[TileRow]) -> dict[str, Look]:
     """The best that is known of each symbol."""
     tiles = {tile for row in rows for tile in row.tiles}
     return {tile.symbol: look for look in _LOOKS.values() for tile in tiles if tile.look == look}

@@ -42,13 +42,13 @@ class Tile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Row:
+class TileRow:
     tiles: Sequence[Tile]
     notes: Sequence[tuple[str, str]] = ()
     """A few characters and their style, for each line beside the row."""
 
 
-class Scale(NamedTuple):
+class TileSize(NamedTuple):
     width: int
     height: int
     """With the gap below."""
@@ -58,28 +58,28 @@ class Scale(NamedTuple):
     """Columns for the notes."""
 
 
-_LARGE = Scale(9, 5, 5, 2, 8)
+_LARGE = TileSize(9, 5, 5, 2, 8)
 _SCALES = (
     _LARGE,
-    Scale(7, 4, 5, 2, 8),
-    Scale(5, 3, 3, 2, 7),
-    Scale(5, 3, 3, 1, 7),
-    Scale(5, 2, 3, 1, 7),
-    Scale(3, 1, 3, 1, 7),
-    Scale(2, 1, 3, 1, 7),
+    TileSize(7, 4, 5, 2, 8),
+    TileSize(5, 3, 3, 2, 7),
+    TileSize(5, 3, 3, 1, 7),
+    TileSize(5, 2, 3, 1, 7),
+    TileSize(3, 1, 3, 1, 7),
+    TileSize(2, 1, 3, 1, 7),
 )
 _QWERTY = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _MOST_KEYS = 40
 
 
 def draw_game(
-    rows: Sequence[Row], alphabet: str, keys: Mapping[str, Look], width: int, height: int
+    rows: Sequence[TileRow], alphabet: str, keys: Mapping[str, Look], width: int, height: int
 ) -> list[Content]:
     """Where not all rows fit, those that end with the last one in use are shown."""
     length, key_rows = len(rows[0].tiles), _key_rows(alphabet)
     has_glyphs = all(_capital(symbol) in GLYPHS for symbol in alphabet)
 
-    def fits(scale: Scale) -> bool:
+    def fits(scale: TileSize) -> bool:
         across = max(length * (scale.width + 1) - 1 + scale.margin, 10 * scale.key_width)
         down = len(rows) * scale.height + len(key_rows) * scale.key_height
         return across <= width and down <= height and (has_glyphs or scale is not _LARGE)
@@ -102,7 +102,9 @@ def draw_invitation(width: int, height: int) -> list[Content]:
     """The board before a game."""
     words: list[tuple[str, Look]] = [("", "empty")] * 6
     words[2:4] = [("press", "entered"), ("space", "right")]
-    rows = [Row([Tile(symbol.strip(), look) for symbol in word.ljust(5)]) for word, look in words]
+    rows = [
+        TileRow([Tile(symbol.strip(), look) for symbol in word.ljust(5)]) for word, look in words
+    ]
     return draw_game(rows, ascii_lowercase, {}, width, height)
 
 
@@ -115,7 +117,7 @@ def legend() -> Content:
     )
 
 
-def _row(row: Row, scale: Scale) -> list[Content]:
+def _row(row: TileRow, scale: TileSize) -> list[Content]:
     drawn = zip(*(_tile(tile, scale) for tile in row.tiles), strict=True)
     lines = [Content(" ").join(parts) for parts in drawn]
     top = (scale.height - 1) // 2
@@ -125,7 +127,7 @@ def _row(row: Row, scale: Scale) -> list[Content]:
     return lines
 
 
-def _tile(tile: Tile, scale: Scale) -> list[Content]:
+def _tile(tile: Tile, scale: TileSize) -> list[Content]:
     paint, width = _PAINTS[tile.look], scale.width
     symbol = _capital(tile.symbol)
 
@@ -157,7 +159,9 @@ def _key_rows(alphabet: str) -> list[str]:
     return [*(rest[start : start + 10] for start in range(0, len(rest), 10)), *qwerty]
 
 
-def _keyboard(rows: list[str], keys: Mapping[str, Look], scale: Scale, width: int) -> list[Content]:
+def _keyboard(
+    rows: list[str], keys: Mapping[str, Look], scale: TileSize, width: int
+) -> list[Content]:
     spaced = scale.key_height > 1 and 10 * (scale.key_width + 1) <= width + 1
     between = Content(" " if spaced else "")
     lines = []
@@ -168,7 +172,7 @@ def _keyboard(rows: list[str], keys: Mapping[str, Look], scale: Scale, width: in
     return lines
 
 
-def _key(symbol: str, look: Look, scale: Scale) -> Content:
+def _key(symbol: str, look: Look, scale: TileSize) -> Content:
     paint = _PAINTS["empty" if look == "absent" else look]
     shown = "·" if look == "absent" else _capital(symbol)
     text = " " * (scale.key_width // 2) + shown + paint.sign

@@ -3,22 +3,22 @@
 from textual.content import Content
 
 from llmpsrl.runs.events import Abandoned
-from llmpsrl.tui.story import Story
+from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import BAD, GOOD, KEY, MUTED, lines, plain
 
 _LONGEST_PART = 2000
 _MOST_CHARACTERS = 4000
 
 
-def write_transcript(story: Story, *, with_states: bool) -> Content:
+def write_transcript(trial_state: TrialState, *, with_states: bool) -> Content:
     """The latest steps, after the task's description while that still fits."""
     parts: list[Content] = []
     size = 0
-    for step in reversed(story.steps):
+    for step in reversed(trial_state.steps):
         if size > _MOST_CHARACTERS:
             return lines(Content.styled("… earlier steps are in the replay", MUTED), *parts[::-1])
         place = f"{step.episode + 1}"
-        place += f".{step.step + 1}" if story.experiment.traits.horizon > 1 else ""
+        place += f".{step.step + 1}" if trial_state.experiment.traits.horizon > 1 else ""
         if isinstance(step, Abandoned):
             said = plain(f"✗ {step.reason}", BAD, limit=_LONGEST_PART)
         else:
@@ -31,4 +31,4 @@ def write_transcript(story: Story, *, with_states: bool) -> Content:
             )
         parts.append(Content.assemble((f"{place} ", MUTED), said))
         size += len(parts[-1]) + 30
-    return lines(plain(story.description, MUTED), *parts[::-1])
+    return lines(plain(trial_state.description, MUTED), *parts[::-1])

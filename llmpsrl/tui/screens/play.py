@@ -12,20 +12,20 @@ from textual.content import Content
 
 from llmpsrl.core.errors import LlmpsrlError
 from llmpsrl.core.files import DEMO
-from llmpsrl.runs.design import design
-from llmpsrl.runs.plan import DEFAULT_PROMPTS
+from llmpsrl.runs.config.resolve import resolve
+from llmpsrl.runs.config.run_config import DEFAULT_PROMPTS
 from llmpsrl.runs.run import Run
-from llmpsrl.tui import game_status, menus
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.consent import ask_to_resume, may_download
-from llmpsrl.tui.dialogs import Choice, Choose, EditText
-from llmpsrl.tui.game import Game
-from llmpsrl.tui.game_choice import GameChoice, fresh_seed
-from llmpsrl.tui.page import Page
-from llmpsrl.tui.scoreboard import model_badge
+from llmpsrl.tui.screens.consent import ask_to_resume, may_download
+from llmpsrl.tui.screens.page import Page
+from llmpsrl.tui.screens.welcome import Welcome
+from llmpsrl.tui.state.game import Game
+from llmpsrl.tui.state.game_choice import GameChoice, fresh_seed
 from llmpsrl.tui.text import MUTED
-from llmpsrl.tui.trial_view import TrialView
-from llmpsrl.tui.welcome import Welcome
+from llmpsrl.tui.widgets import game_status, menus
+from llmpsrl.tui.widgets.dialogs import Choice, Choose, EditText
+from llmpsrl.tui.widgets.scoreboard import model_badge
+from llmpsrl.tui.widgets.trial_view import TrialView
 
 _FRAMES_A_SECOND = 12
 _IN_STATES = {
@@ -95,10 +95,10 @@ class PlayScreen(Page):
             super().take_early_keys(keys)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        story = self.game.story if self.game else None
+        trial_state = self.game.trial_state if self.game else None
         if action == "again" and not (self._last_deal and self._last_deal[0] == self.choice.task):
             return False
-        if action == "edit" and not (story and "updater" in story.entry.steps):
+        if action == "edit" and not (trial_state and "updater" in trial_state.entry.steps):
             return False
         return self.state in _IN_STATES.get(action, {self.state})
 
@@ -111,7 +111,7 @@ class PlayScreen(Page):
 
     def _leave_game(self) -> None:
         if self.game:
-            self.game.player.stop()
+            self.game.background.stop()
         self.game = None
 
     def _enter(self, state: str) -> None:
@@ -122,13 +122,13 @@ class PlayScreen(Page):
 
     def _tick(self) -> None:
         game, view = self.game, self.query_one(TrialView)
-        if game is None or game.story is None:
+        if game is None or game.trial_state is None:
             return
         if game.catch_up():
-            view.show(game.story)
+            view.show(game.trial_state)
         state = "paused" if game.paused else "playing"
-        if game.story.ended or game.over:
-            state = "over" if game.story.ended else "stopped"
+        if game.trial_state.ended or game.over:
+            state = "over" if game.trial_state.ended else "stopped"
         if state != self.state:
             self._enter(state)
         view.show_work(
@@ -162,11 +162,11 @@ class PlayScreen(Page):
         self._busy = True
         self.say(Content.styled("Starting…", MUTED))
         try:
-            plan = await off_loop(self.choice.plan, seed, secret)
-            experiment = await off_loop(design, plan)
+            config = await off_loop(self.choice.config, seed, secret)
+            experiment = await off_loop(resolve, config)
             if await may_download(self.app, experiment):
                 self._last_deal = (self.choice.task, seed, secret)
-                game = await self._play(partial(Run.start, plan, lambda _: experiment), paused)
+                game = await self._play(partial(Run.start, config, lambda _: experiment), paused)
                 game.typed_secret = secret
             self.say(Content())
         except LlmpsrlError as error:
@@ -179,25 +179,25 @@ class PlayScreen(Page):
         self, opening: Callable[[], Run], paused: bool, earlier: Game | None = None
     ) -> Game:
         game = Game(opening, self.shell.pace, paused=paused, earlier=earlier)
-        self.shell.players.append(game.player)
+        self.shell.background_runs.append(game.background)
         try:
-            story = await game.opened()
+            trial_state = await game.opened()
         except BaseException:
-            game.player.stop()
+            game.background.stop()
             raise
         self._leave_game()
         self.game = game
-        self.query_one(TrialView).show(story)
-        self.show_badge(model_badge(story.entry.model, mock=story.entry.mock))
+        self.query_one(TrialView).show(trial_state)
+        self.show_badge(model_badge(trial_state.entry.model, mock=trial_state.entry.mock))
         self._clock.resume()
         return game
 
     @work(exclusive=True)
     async def action_resume(self) -> None:
         stopped = self.game
-        assert stopped and stopped.player.folder
+        assert stopped and stopped.background.folder
         with self.reporting_errors():
-            if opening := await ask_to_resume(self.app, stopped.player.folder, game=True):
+            if opening := await ask_to_resume(self.app, stopped.background.folder, game=True):
                 await self._play(opening, False, stopped)
 
     def action_pause(self) -> None:
@@ -223,9 +223,11 @@ class PlayScreen(Page):
     def action_edit(self) -> None:
         self._tick()
         game = self.game
-        if game and game.story and game.held:
+        if game and game.trial_state and game.held:
             advice = "The agent goes on from this text. Comparisons leave an edited trial out."
-            self.app.push_screen(EditText("Belief", advice, game.story.belief, game.edit_belief))
+            self.app.push_screen(
+                EditText("Belief", advice, game.trial_state.belief, game.edit_belief)
+            )
         else:
             self.notify("A role is still at work. Edit when it has answered.")
 
@@ -270,8 +272,8 @@ class PlayScreen(Page):
             self.propose(replace(self.choice, **{what: value}))
 
     async def action_replay(self) -> None:
-        if self.game and self.game.player.folder:
-            await self.shell.replay(self.game.player.folder)
+        if self.game and self.game.background.folder:
+            await self.shell.replay(self.game.background.folder)
 
     async def action_demo(self) -> None:
         await self.shell.replay(DEMO, playing=True)

@@ -13,21 +13,21 @@ from textual.widgets import TextArea
 
 from llmpsrl.core.errors import BadInput, LlmpsrlError, suggest
 from llmpsrl.core.files import expanded
-from llmpsrl.llm.prompts import Prompts
-from llmpsrl.llm.templates import declared
-from llmpsrl.runs.design import design
-from llmpsrl.runs.experiment import Experiment
-from llmpsrl.runs.plan import make_plan
-from llmpsrl.tui import menus
+from llmpsrl.llm.prompts.checks import declared
+from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.runs.config.experiment import Experiment
+from llmpsrl.runs.config.resolve import resolve
+from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.dialogs import Choice, Choose, Confirm
-from llmpsrl.tui.drafts import Draft, preview
-from llmpsrl.tui.editors import TextEditor
-from llmpsrl.tui.exchange import write_messages
-from llmpsrl.tui.fields import Field, Picker
-from llmpsrl.tui.page import Page
-from llmpsrl.tui.panel import Panel
+from llmpsrl.tui.screens.page import Page
+from llmpsrl.tui.state.drafts import TemplateDraft, preview
 from llmpsrl.tui.text import BAD, CAUTION, MUTED, plain
+from llmpsrl.tui.widgets import menus
+from llmpsrl.tui.widgets.dialogs import Choice, Choose, Confirm
+from llmpsrl.tui.widgets.editors import TextEditor
+from llmpsrl.tui.widgets.exchange import write_messages
+from llmpsrl.tui.widgets.fields import Field, Picker
+from llmpsrl.tui.widgets.panel import Panel
 
 _SECONDS_TO_SETTLE = 0.2
 
@@ -75,8 +75,8 @@ class PromptsScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.draft: Draft | None = None
-        self._drafts: dict[str, Draft] = {}
+        self.draft: TemplateDraft | None = None
+        self._drafts: dict[str, TemplateDraft] = {}
         self._experiment: Experiment | None = None
 
     def body(self) -> ComposeResult:
@@ -148,7 +148,9 @@ class PromptsScreen(Page):
             for draft in self._drafts.values():
                 await off_loop(draft.move_to, where)
             if name not in self._drafts:
-                self._drafts[name] = await off_loop(Draft.open, name, where, self._sources[name])
+                self._drafts[name] = await off_loop(
+                    TemplateDraft.open, name, where, self._sources[name]
+                )
         except LlmpsrlError as error:
             self.draft, editor.read_only = None, True
             self.complain(error)
@@ -170,7 +172,7 @@ class PromptsScreen(Page):
             self._preview(self.draft)
 
     @work(exclusive=True, group="preview")
-    async def _preview(self, draft: Draft) -> None:
+    async def _preview(self, draft: TemplateDraft) -> None:
         await asyncio.sleep(_SECONDS_TO_SETTLE * min(1.0, self.shell.pace))
         assert self._experiment is not None
         panel = self.query_one(Panel)
@@ -195,7 +197,7 @@ class PromptsScreen(Page):
             editor = self.query_one(TextArea)
             editor.replace(self._sources[self.draft.name], (0, 0), editor.document.end)
 
-    async def _save(self, drafts: list[Draft]) -> bool:
+    async def _save(self, drafts: list[TemplateDraft]) -> bool:
         for draft in drafts:
             if await off_loop(draft.would_replace_unseen_text):
                 question = (
@@ -236,7 +238,7 @@ class PromptsScreen(Page):
 
 
 def _design(task: str, agent: str) -> Experiment:
-    experiment = design(make_plan(task, {"agents": [agent], "trials": 1}))
+    experiment = resolve(make_config(task, {"agents": [agent], "trials": 1}))
     if not experiment.entries[0].roles:
         raise BadInput(f"{agent} has no prompts. Choose an agent that asks a model.")
     return experiment

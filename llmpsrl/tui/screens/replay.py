@@ -11,19 +11,19 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from llmpsrl.core.errors import BadInput, LlmpsrlError
-from llmpsrl.runs.stored import StoredRun
+from llmpsrl.runs.store.reader import RunReader
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.boards.canvas import Canvas
-from llmpsrl.tui.dialogs import Choice, Choose
-from llmpsrl.tui.exchange import write_call
-from llmpsrl.tui.game import seconds_a_turn
-from llmpsrl.tui.page import Page
-from llmpsrl.tui.panel import Panel
-from llmpsrl.tui.recording import Recording, last_change, openable
-from llmpsrl.tui.scoreboard import model_badge, outcome
-from llmpsrl.tui.story import Story
+from llmpsrl.tui.screens.page import Page
+from llmpsrl.tui.state.game import seconds_a_turn
+from llmpsrl.tui.state.recording import Recording, last_change, openable
+from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import CAUTION, MUTED, bar, plain
-from llmpsrl.tui.trial_view import TrialView
+from llmpsrl.tui.widgets.canvas import Canvas
+from llmpsrl.tui.widgets.dialogs import Choice, Choose
+from llmpsrl.tui.widgets.exchange import write_call
+from llmpsrl.tui.widgets.panel import Panel
+from llmpsrl.tui.widgets.scoreboard import model_badge, outcome
+from llmpsrl.tui.widgets.trial_view import TrialView
 
 _MOST_LISTED = 300
 
@@ -74,7 +74,7 @@ class ReplayScreen(Page):
         self.recording: Recording | None = None
         self.at = -1
         self._folder, self._first, self._playing = folder, (entry, trial), playing
-        self._story: Story | None = None
+        self._trial_state: TrialState | None = None
         self._stamp: object = None
 
     def body(self) -> ComposeResult:
@@ -106,7 +106,7 @@ class ReplayScreen(Page):
             return
         played_by = self.recording.experiment.entries[self.recording.entry]
         self.show_badge(model_badge(played_by.model or played_by.label, mock=played_by.mock))
-        self._story = None
+        self._trial_state = None
         self.go_to(0 if rewind else self.at)
 
     def go_to(self, frame: int) -> None:
@@ -114,19 +114,19 @@ class ReplayScreen(Page):
             return
         view = self.query_one(TrialView)
         frame = max(0, min(len(recording.frames) - 1, frame))
-        if self._story is None or frame < self.at:
-            self._story, self.at = recording.begin(), -1
+        if self._trial_state is None or frame < self.at:
+            self._trial_state, self.at = recording.begin(), -1
         for each in recording.frames[self.at + 1 : frame + 1]:
             for event in each.events:
-                self._story.hear(event)
+                self._trial_state.hear(event)
         self.at, call = frame, recording.frames[frame].call
-        view.show(self._story)
+        view.show(self._trial_state)
         view.show_work(call.place.role if call else None, "answered")
         self._show_call()
         share = frame / max(1, len(recording.frames) - 1)
         timeline = self.query_one("#timeline", Canvas)
         timeline.draw(lambda width, height: [bar(share, width, "$primary")])
-        self.say(self._status(recording, self._story))
+        self.say(self._status(recording, self._trial_state))
         self._clock.stop()
         if self._playing and frame + 1 < len(recording.frames):
             seconds = max(0.01, seconds_a_turn(recording.experiment) * self.shell.pace)
@@ -142,18 +142,18 @@ class ReplayScreen(Page):
         if panel.show(write_call(call) if call else Content("No model was called in this frame.")):
             panel.scroll_home(animate=False)
 
-    def _status(self, recording: Recording, story: Story) -> Content:
+    def _status(self, recording: Recording, trial_state: TrialState) -> Content:
         trial = f"Trial {recording.trial + 1:,} of {recording.experiment.trials:,}"
         frame = f" · frame {self.at + 1:,} of {len(recording.frames):,} · "
         call = recording.frames[self.at].call
-        if story.ended:
-            news = outcome(story)
+        if trial_state.ended:
+            news = outcome(trial_state)
         elif call and call.fault:
             news = plain(f"! the {call.place.role}'s reply was not used", CAUTION)
         elif self.at + 1 == len(recording.frames):
             news = Content.styled("the trial has got no further", CAUTION)
         else:
-            news = plain(story.entry.label, MUTED)
+            news = plain(trial_state.entry.label, MUTED)
         return Content.assemble((trial, "bold"), (frame, MUTED), news)
 
     def action_move(self, frames: int) -> None:
@@ -207,7 +207,7 @@ async def ask_trial(app: App[Any], folder: Path, entry: int) -> int | None:
 
 
 def _list_trials(folder: Path, entry: int) -> tuple[str, list[int], list[Choice]]:
-    with StoredRun.open(folder) as run:
+    with RunReader.open(folder) as run:
         experiment = run.experiment()
         scores = run.scores(entry, experiment.episodes)
         trials = openable(run, entry, scores)

@@ -3,37 +3,40 @@
 import asyncio
 import math
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual import on, work
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import DataTable
 
 from llmpsrl.agents.mock import MOCK_NOTICE
-from llmpsrl.analysis import tables, wording
-from llmpsrl.core.errors import LlmpsrlError
+from llmpsrl.core.errors import BadInput, LlmpsrlError
 from llmpsrl.core.text import shorten
-from llmpsrl.runs.earlier import plan_like
-from llmpsrl.tui import menus
+from llmpsrl.reports import wording
+from llmpsrl.reports.render import tables
+from llmpsrl.reports.render.export import SUFFIXES, check_target
+from llmpsrl.reports.report import Report, load_report
+from llmpsrl.runs.earlier import config_like
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.boards.canvas import Canvas
-from llmpsrl.tui.consent import ask_to_resume
-from llmpsrl.tui.dialogs import Choose
-from llmpsrl.tui.exporting import export_report
-from llmpsrl.tui.fields import cell
-from llmpsrl.tui.page import Page
-from llmpsrl.tui.panel import Panel
-from llmpsrl.tui.player import Player
-from llmpsrl.tui.recording import last_change
+from llmpsrl.tui.screens.consent import ask_to_resume
+from llmpsrl.tui.screens.page import Page
 from llmpsrl.tui.screens.replay import ReplayScreen, ask_trial
-from llmpsrl.tui.standings import Standings, colour
+from llmpsrl.tui.state.background_run import BackgroundRun
+from llmpsrl.tui.state.recording import last_change
+from llmpsrl.tui.state.standings import Standings, colour
 from llmpsrl.tui.text import BAD, CAUTION, GOOD, MUTED, plain
+from llmpsrl.tui.widgets import menus
+from llmpsrl.tui.widgets.canvas import Canvas
+from llmpsrl.tui.widgets.dialogs import Choice, Choose, Confirm
+from llmpsrl.tui.widgets.fields import cell
+from llmpsrl.tui.widgets.panel import Panel
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 _LEAST_NEEDED = ("Suffix failures", "Solved", "Tokens", "Used", "Calls", "Invalid")
@@ -91,12 +94,12 @@ class ResultsScreen(Page):
         self._show()
 
     @property
-    def player(self) -> Player | None:
-        return self.shell.player_of(self.folder)
+    def background(self) -> BackgroundRun | None:
+        return self.shell.background_run_of(self.folder)
 
     @property
     def playing(self) -> bool:
-        return self.player is not None and not self.player.over.is_set()
+        return self.background is not None and not self.background.over.is_set()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("stop", "resume"):
@@ -134,9 +137,9 @@ class ResultsScreen(Page):
         if self.standings is None:
             return
         report, notes = self.standings.report, self.query_one(Panel)
-        self._fill({**self.standings.columns, "Retries": self.standings.retries(self.player)})
+        self._fill({**self.standings.columns, "Retries": self.standings.retries(self.background)})
         notes.retitle(Content.styled("Findings ", "bold") + plain(tables.heading(report), MUTED))
-        notes.show(self.standings.notes(self.player))
+        notes.show(self.standings.notes(self.background))
         mock = any(result.entry.mock for result in report.results)
         self.show_badge(Content.styled(MOCK_NOTICE * mock, f"bold {CAUTION}"))
         self.say(self._status(self.standings))
@@ -168,13 +171,13 @@ class ResultsScreen(Page):
         table.scroll_y = scrolled
 
     def _status(self, standings: Standings) -> Content:
-        report, player = standings.report, self.player
+        report, background = standings.report, self.background
         done, planned = (
             sum(getattr(r, n) for r in report.results) for n in ("finished", "planned")
         )
         detail = f" {done:,} of {planned:,} trials · {wording.cost(report.bill)}"
-        if player and (self.playing or not self._settled):
-            waits = filter(None, map(player.wait_of, list(player.waits)))
+        if background and (self.playing or not self._settled):
+            waits = filter(None, map(background.wait_of, list(background.waits)))
             if wait := max(waits, default=None):
                 return plain(
                     f"! Retrying in {math.ceil(wait[0])} s: {shorten(wait[1], 140)}", CAUTION
@@ -182,21 +185,21 @@ class ResultsScreen(Page):
             cap = f" of ${report.experiments[-1].limits.max_cost:g}" * bool(report.bill.known_cost)
             return Content.assemble(("▶ Running", "bold"), plain(detail + cap, MUTED))
         state = ("✓ Complete", f"bold {GOOD}") if report.complete else ("✗ Stopped", f"bold {BAD}")
-        if not report.complete and not player and not report.halted:
+        if not report.complete and not background and not report.halted:
             state = ("Unfinished", f"bold {CAUTION}")
         return Content.assemble(state, plain(f"{detail} · {self.folder}", MUTED))
 
     def action_stop(self) -> None:
-        if self.player:
-            self.player.stop()
+        if self.background:
+            self.background.stop()
 
     @work(exclusive=True)
     async def action_resume(self) -> None:
         with self.reporting_errors():
             if opening := await ask_to_resume(self.app, self.folder, game=False):
-                player = Player(opening, isolate=True)
-                self.shell.players.append(player)
-                await player.opened()
+                background = BackgroundRun(opening, isolate=True)
+                self.shell.background_runs.append(background)
+                await background.opened()
 
     @on(DataTable.RowSelected)
     @work(exclusive=True)
@@ -224,21 +227,51 @@ class ResultsScreen(Page):
     async def action_new_prompts(self) -> None:
         if self.standings is None:
             return
-        experiment, plan = self.standings.report.experiments[-1], None
+        experiment, config = self.standings.report.experiments[-1], None
         with suppress(LlmpsrlError):
-            plan = await off_loop(plan_like, experiment)
-        if plan is None:
+            config = await off_loop(config_like, experiment)
+        if config is None:
             advice = f"Where is the task {experiment.task.name} that this run played?"
-            check = partial(plan_like, experiment)
+            check = partial(config_like, experiment)
             ask = Choose("Task", other=menus.OTHER_TASK, check=check, advice=advice)
             if not (task := await self.app.push_screen_wait(ask)):
                 return
-            plan = await off_loop(plan_like, experiment, task)
+            config = await off_loop(config_like, experiment, task)
         agent = next((entry.agent for entry in experiment.entries if entry.roles), "llm-psrl")
 
         async def go() -> None:
-            (await shell.section("compare")).fill(plan)
-            (await shell.section("prompts")).aim(str(plan.task), agent)
+            (await shell.section("compare")).fill(config)
+            (await shell.section("prompts")).aim(str(config.task), agent)
 
         shell = self.shell
         shell.call_later(go)
+
+
+_WRITERS = {
+    "HTML": (Report.write_html, "One page, with transcripts"),
+    "CSV": (Report.write_csv, "A row for each trial and episode"),
+    "JSON": (Report.write_json, "The summary"),
+    "figure": (Report.write_plot, "The curves (also .svg, .pdf)"),
+}
+
+
+async def export_report(app: App[Any], folders: Sequence[Path]) -> None:
+    """Call this from a worker."""
+    stem = folders[-1].resolve().name
+    choices = [Choice(stem + SUFFIXES[kind][0], note) for kind, (_, note) in _WRITERS.items()]
+    ask = Choose("Export the report", choices, other="or type a path", check=_target)
+    if not (name := await app.push_screen_wait(ask)):
+        return
+    kind, target = _target(name)
+    if target.exists() and not await app.push_screen_wait(Confirm("Export", f"Replace {target}?")):
+        return
+    await off_loop(lambda: _WRITERS[kind][0](load_report(*folders), target))
+    app.notify(f"Wrote {target}")
+
+
+def _target(name: str) -> tuple[str, Path]:
+    for kind, suffixes in SUFFIXES.items():
+        if name.lower().endswith(suffixes):
+            return kind, check_target(name, kind)
+    endings = ", ".join(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
+    raise BadInput(f"Give a name that ends in one of {endings}.")

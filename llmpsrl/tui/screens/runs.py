@@ -12,15 +12,15 @@ from textual.content import Content
 from textual.widgets import DataTable
 
 from llmpsrl.core.text import shorten
-from llmpsrl.runs.history import PastRun, past_runs, viewable
 from llmpsrl.runs.run import RUNS
+from llmpsrl.runs.store.folders import PastRun, past_runs, viewable
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.dialogs import Choose
-from llmpsrl.tui.fields import cell
-from llmpsrl.tui.page import Page
+from llmpsrl.tui.screens.page import Page
 from llmpsrl.tui.screens.replay import ReplayScreen
 from llmpsrl.tui.screens.results import ResultsScreen
 from llmpsrl.tui.text import MUTED, plain
+from llmpsrl.tui.widgets.dialogs import Choose
+from llmpsrl.tui.widgets.fields import cell
 
 
 class RunsScreen(Page):
@@ -78,10 +78,10 @@ class RunsScreen(Page):
         table.move_cursor(row=cursor)
 
     def _describe(self, run: PastRun) -> tuple[str, str, str, str]:
-        experiment, player = run.experiment, self.shell.player_of(run.folder)
+        experiment, background = run.experiment, self.shell.background_run_of(run.folder)
         state = f"✓ {experiment.trials:,} {experiment.unit}{'s' * (experiment.trials > 1)}"
         if not run.complete:
-            sign = "▶" if player and not player.over.is_set() else "✗"
+            sign = "▶" if background and not background.over.is_set() else "✗"
             state = f"{sign} {run.finished:,} of {run.planned:,}"
         started = f"{datetime.fromisoformat(experiment.created).astimezone():%Y-%m-%d %H:%M}"
         labels = ", ".join(entry.label for entry in experiment.entries)

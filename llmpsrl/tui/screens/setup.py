@@ -15,20 +15,20 @@ from textual.widgets import Button, Input, OptionList
 from llmpsrl.agents.spec import parse_agent, read_model
 from llmpsrl.core.errors import BadInput, LlmpsrlError
 from llmpsrl.core.options import read_assignments, read_value, write_assignments
-from llmpsrl.runs.plan import DEFAULT_PROMPTS, Plan, make_plan
+from llmpsrl.runs.config.run_config import DEFAULT_PROMPTS, RunConfig, make_config
 from llmpsrl.runs.run import Run
-from llmpsrl.tui import menus
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.consent import may_download
-from llmpsrl.tui.dialogs import Choose, Confirm
-from llmpsrl.tui.editors import LineEditor
-from llmpsrl.tui.fields import Checklist, Field, Picker
-from llmpsrl.tui.outlook import Outlook
-from llmpsrl.tui.page import Page
-from llmpsrl.tui.panel import Panel
-from llmpsrl.tui.player import Player
+from llmpsrl.tui.screens.consent import may_download
+from llmpsrl.tui.screens.page import Page
 from llmpsrl.tui.screens.results import ResultsScreen
+from llmpsrl.tui.state.background_run import BackgroundRun
+from llmpsrl.tui.state.preview import RunPreview
 from llmpsrl.tui.text import BAD, MUTED, plain
+from llmpsrl.tui.widgets import menus
+from llmpsrl.tui.widgets.dialogs import Choose, Confirm
+from llmpsrl.tui.widgets.editors import LineEditor
+from llmpsrl.tui.widgets.fields import Checklist, Field, Picker
+from llmpsrl.tui.widgets.panel import Panel
 
 _NUMBERS = {
     "trials": "Trials",
@@ -81,13 +81,13 @@ class SetupScreen(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.outlook: Outlook | None = None
+        self.preview: RunPreview | None = None
         self._carried: dict[str, Any] = {}
         """Settings of an earlier run that the form has no field for."""
 
     def body(self) -> ComposeResult:
         def number(name: str) -> Field:
-            default = Plan.model_fields[name].default
+            default = RunConfig.model_fields[name].default
             hint = "the task's" if default is None else f"{default:g}"
             return Field(_NUMBERS[name], LineEditor(placeholder=hint, id=name, compact=True))
 
@@ -122,16 +122,16 @@ class SetupScreen(Page):
     def _field(self, name: str) -> Input:
         return self.get_widget_by_id(name, Input)
 
-    def fill(self, plan: Plan) -> None:
-        self.query_one(Picker).show(str(plan.task))
-        self._list("agents").offer(menus.agent_choices(), plan.agents)
-        self._list("models").offer(menus.model_choices(), plan.models)
+    def fill(self, config: RunConfig) -> None:
+        self.query_one(Picker).show(str(config.task))
+        self._list("agents").offer(menus.agent_choices(), config.agents)
+        self._list("models").offer(menus.model_choices(), config.models)
         for name in _NUMBERS:
-            value, default = getattr(plan, name), Plan.model_fields[name].default
+            value, default = getattr(config, name), RunConfig.model_fields[name].default
             self._field(name).value = "" if value == default else str(value)
-        self._field("set").value = shlex.join(write_assignments(plan.set))
-        self._field("prompts").value = shlex.join(plan.prompts)
-        self._carried = plan.model_dump(include={"world_model", "judge_model"})
+        self._field("set").value = shlex.join(write_assignments(config.set))
+        self._field("prompts").value = shlex.join(config.prompts)
+        self._carried = config.model_dump(include={"world_model", "judge_model"})
         self._offer_agents()
 
     def compare_prompts(self, task: str, agent: str, folder: str) -> None:
@@ -145,11 +145,11 @@ class SetupScreen(Page):
         self._field("prompts").value = shlex.join([DEFAULT_PROMPTS, folder])
         self._estimate()
 
-    def _plan(self) -> "partial[Outlook]":
+    def _config(self) -> "partial[RunPreview]":
         """Read the form now, for the slow part to be done later."""
         given = {name: self._field(name).value.strip() for name in (*_NUMBERS, "set", "prompts")}
         ticked = {name: self._list(name).ticked for name in ("agents", "models")}
-        return partial(_outlook, self.query_one(Picker).value, given, {**self._carried, **ticked})
+        return partial(_preview, self.query_one(Picker).value, given, {**self._carried, **ticked})
 
     @on(Picker.Changed)
     def _task_changed(self) -> None:
@@ -173,18 +173,18 @@ class SetupScreen(Page):
     @on(Checklist.Changed)
     @work(exclusive=True, group="estimate")
     async def _estimate(self) -> None:
-        self.outlook = None
+        self.preview = None
         estimate, command = (self.get_widget_by_id(n, Panel) for n in ("estimate", "command"))
         estimate.show(Content.styled("Estimating…", MUTED))
         await asyncio.sleep(_SECONDS_TO_SETTLE * self.shell.pace)
         try:
-            self.outlook = await off_loop(self._plan())
+            self.preview = await off_loop(self._config())
         except LlmpsrlError as error:
             estimate.show(plain(f"✗ {error}", BAD))
             command.show(Content())
         else:
-            estimate.show(self.outlook.describe())
-            command.show(plain(self.outlook.command()))
+            estimate.show(self.preview.describe())
+            command.show(plain(self.preview.command()))
 
     @on(OptionList.OptionHighlighted)
     def _explain(self, moved: OptionList.OptionHighlighted) -> None:
@@ -211,8 +211,8 @@ class SetupScreen(Page):
             self._estimate()
 
     def action_copy(self) -> None:
-        if self.outlook:
-            self.app.copy_to_clipboard(self.outlook.command())
+        if self.preview:
+            self.app.copy_to_clipboard(self.preview.command())
             self.notify("Sent to the terminal's clipboard.")
 
     @work(exclusive=True, group="dialog")
@@ -220,28 +220,28 @@ class SetupScreen(Page):
         self.say(Content.styled("Starting…", MUTED))
         try:
             # Afresh, since a task or a prompt may have changed on disk.
-            outlook = await off_loop(self._plan())
-            question = Confirm("Start the comparison", f"{outlook.summary()}\n{outlook.cap()}")
-            agreed = await may_download(self.app, outlook.experiment)
-            if agreed and not outlook.free:
+            preview = await off_loop(self._config())
+            question = Confirm("Start the comparison", f"{preview.summary()}\n{preview.cap()}")
+            agreed = await may_download(self.app, preview.experiment)
+            if agreed and not preview.free:
                 agreed = await self.app.push_screen_wait(question) is True
             if agreed:
-                await self._start(outlook)
+                await self._start(preview)
             self.say(Content())
         except LlmpsrlError as error:
             self.complain(error)
 
-    async def _start(self, outlook: Outlook) -> None:
-        player = Player(
-            partial(Run.start, outlook.plan, lambda _: outlook.experiment), isolate=True
+    async def _start(self, preview: RunPreview) -> None:
+        background = BackgroundRun(
+            partial(Run.start, preview.config, lambda _: preview.experiment), isolate=True
         )
-        self.shell.players.append(player)
-        await player.opened()
-        assert player.folder
-        self.app.push_screen(ResultsScreen(player.folder, outlook.earlier))
+        self.shell.background_runs.append(background)
+        await background.opened()
+        assert background.folder
+        self.app.push_screen(ResultsScreen(background.folder, preview.earlier))
 
 
-def _outlook(task: str, typed: dict[str, str], chosen: dict[str, Any]) -> Outlook:
+def _preview(task: str, typed: dict[str, str], chosen: dict[str, Any]) -> RunPreview:
     if not chosen["agents"]:
         raise BadInput("Tick at least one agent.")
     try:
@@ -250,10 +250,10 @@ def _outlook(task: str, typed: dict[str, str], chosen: dict[str, Any]) -> Outloo
         raise BadInput("A quotation mark in Set or Prompts is not closed.") from None
     numbers = {name: read_value(typed[name]) for name in _NUMBERS if typed[name]}
     given = {**chosen, **numbers, "set": read_assignments(settings), "prompts": folders}
-    outlook = Outlook.of(make_plan(task, given))
-    if not chosen["models"] and any(entry.mock for entry in outlook.experiment.entries):
+    preview = RunPreview.of(make_config(task, given))
+    if not chosen["models"] and any(entry.mock for entry in preview.experiment.entries):
         raise BadInput("Tick at least one model.")
-    return outlook
+    return preview
 
 
 def _words(text: str) -> list[str]:

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from llmpsrl.agents.kit import Kit
+from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.spec import parse_agent
 from llmpsrl.core.protocols import State, Step
-from llmpsrl.envs.mdps import DeepSea, RiverSwim
-from llmpsrl.envs.tabular import Outcome, tabular_world
-from llmpsrl.problems.contextual.rules import Contextual
-from llmpsrl.runs import loop
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.tabular.env import DeepSea, RiverSwim
+from llmpsrl.families.tabular.mdp import Transition, tabular_task
+from llmpsrl.runs.play import loop
 from tests.playing import play
 
 pytestmark = pytest.mark.neural
@@ -18,13 +18,13 @@ AGENTS = ["boot-dqn", "epinet", "mc-dropout", "dqn"]
 
 
 def build(text, problem, trials):
-    return parse_agent(text).build(Kit(problem, trials, np.random.default_rng(0)))
+    return parse_agent(text).build(AgentContext(problem, trials, np.random.default_rng(0)))
 
 
-async def train(text, world, trials, episodes):
-    agent, block = build(text, world.problem, trials), range(trials)
-    env = world.environment(0, block, None)
-    return agent, await loop.play(env, agent, block, episodes, loop.Watcher())
+async def train(text, loaded, trials, episodes):
+    agent, block = build(text, loaded.problem, trials), range(trials)
+    env = loaded.environment(0, block, None)
+    return agent, await loop.play(env, agent, block, episodes, loop.LoopObserver())
 
 
 async def teach(agent, value, action, reward):
@@ -44,9 +44,13 @@ async def drawn_values(agent, state, draws):
 
 async def test_values_converge_to_the_optimal_ones_with_chance_endings_and_a_deadline():
     # Cashing in pays 400 and ends. Waiting pays 1000, but only half of the time goes on.
-    outcomes = [Outcome(0, 0, 1, 1, 400), Outcome(0, 1, 0.5, 0, 1000), Outcome(0, 1, 0.5, 1, 0)]
-    world = tabular_world(["on", "over"], 2, 3, outcomes, terminal=[1])
-    agent, _ = await train("dqn,epsilon=1,updates=2", world, trials=40, episodes=400)
+    outcomes = [
+        Transition(0, 0, 1, 1, 400),
+        Transition(0, 1, 0.5, 0, 1000),
+        Transition(0, 1, 0.5, 1, 0),
+    ]
+    loaded = tabular_task(["on", "over"], 2, 3, outcomes, terminal=[1])
+    agent, _ = await train("dqn,epsilon=1,updates=2", loaded, trials=40, episodes=400)
     for step, waiting in enumerate([0.875, 0.75, 0.5]):
         values = np.sort(agent.values(State(step, np.zeros(40, dtype=int))))
         assert values.mean(axis=0) == pytest.approx([0.4, waiting], abs=0.04)
@@ -54,7 +58,7 @@ async def test_values_converge_to_the_optimal_ones_with_chance_endings_and_a_dea
 
 @pytest.mark.parametrize("name", ["boot-dqn", "epinet"])
 async def test_an_untried_moves_spread_is_the_priors_and_a_tried_ones_falls_as_root_n(name):
-    problem = tabular_world(["here"], 2, 1, [Outcome(0, 0, 1, 0, 1)]).problem
+    problem = tabular_task(["here"], 2, 1, [Transition(0, 0, 1, 0, 1)]).problem
     agent, zeros = build(f"{name},prior=2,noise=1,updates=20", problem, 60), np.zeros(60, int)
     untrained = await drawn_values(agent, State(0, zeros), 30)
     assert np.sqrt((untrained**2).mean()) == pytest.approx(2, rel=0.15)
@@ -68,14 +72,14 @@ async def test_an_untried_moves_spread_is_the_priors_and_a_tried_ones_falls_as_r
 
 @pytest.mark.parametrize(("name", "solves"), [("boot-dqn", True), ("epinet", True), ("dqn", False)])
 async def test_only_an_index_with_a_prior_explores_deeply(name, solves):
-    _, scores = await train(name, DeepSea(size=9).world(), trials=5, episodes=130)
+    _, scores = await train(name, DeepSea(size=9).load(), trials=5, episodes=130)
     solved = (scores.reward[:, -20:] > 0.5).mean(axis=1) > 0.5
     assert (solved.mean() > 0.5) == solves
 
 
 @pytest.mark.parametrize("name", ["boot-dqn", "epinet"])
 async def test_they_learn_to_swim_upstream(name):
-    _, scores = await train(name, RiverSwim().world(), trials=6, episodes=50)
+    _, scores = await train(name, RiverSwim().load(), trials=6, episodes=50)
     uniform_play = 1.368356 - 0.149195
     assert scores.regret[:, -15:].mean() < 0.2 * uniform_play
 
@@ -142,7 +146,7 @@ async def test_values_are_the_same_to_the_last_bit_with_any_number_of_threads(na
         for count in (1, 3):
             torch.set_num_threads(count)
             with torch.no_grad():
-                agent, _ = await train(f"{name},updates=2,width=300", DeepSea(size=8).world(), 2, 4)
+                agent, _ = await train(f"{name},updates=2,width=300", DeepSea(size=8).load(), 2, 4)
             values.append(agent.values(State(0, np.zeros(2, dtype=int))))
             assert torch.get_num_threads() == count
     finally:

@@ -8,12 +8,12 @@ import pytest
 from llmpsrl.agents.neural.coding import ContextualCoding, TabularCoding
 from llmpsrl.agents.neural.replay import Transitions
 from llmpsrl.core.protocols import State, Step
-from llmpsrl.envs.mdps import RiverSwim
-from llmpsrl.problems.contextual.rules import Contextual
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.tabular.env import RiverSwim
 
 
 def test_transitions_find_their_ends_among_inputs_that_hold_each_situation_once():
-    problem = replace(RiverSwim(states=4, horizon=5).world().problem, terminal=np.arange(4) == 3)
+    problem = replace(RiverSwim(states=4, horizon=5).load().problem, terminal=np.arange(4) == 3)
     coding, rng = TabularCoding(problem), np.random.default_rng(0)
     step, state, reached = (rng.integers(bound, size=(3, 40)) for bound in (5, 3, 4))
     layout = coding.lay_out(Transitions(step, state, step * 0, reached, step * 0, step * 0))

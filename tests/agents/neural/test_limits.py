@@ -6,7 +6,7 @@ import pytest
 
 from llmpsrl.agents.neural import AGENTS, limits
 from llmpsrl.agents.neural.options import EnsembleOptions
-from llmpsrl.problems.contextual.rules import Contextual
+from llmpsrl.families.contextual.problem import Contextual
 from tests.snippets import ROOT
 
 

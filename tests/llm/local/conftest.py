@@ -1,7 +1,7 @@
 import pytest
 
 from llmpsrl.llm.local import LocalModels
-from llmpsrl.llm.spec import parse_model
+from llmpsrl.llm.providers.spec import parse_model
 from tests.llm.local.cases import SMALL
 
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from llmpsrl.llm.local import download_size
-from llmpsrl.llm.local.calls import Abandoned
+from llmpsrl.llm.local.calls import Cancelled
 from llmpsrl.llm.local.download import fetch
 from llmpsrl.llm.model import ProviderStopped
 
@@ -61,8 +61,8 @@ def hub(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def download(model_id, *, weights=True, checkpoint=lambda: None, tell=lambda news: None):
-    return fetch(model_id, checkpoint, weights=weights, tell=tell)
+def download(model_id, *, weights=True, checkpoint=lambda: None, notify=lambda news: None):
+    return fetch(model_id, checkpoint, weights=weights, notify=notify)
 
 
 def test_only_needed_files_are_counted_and_fetched_and_only_once(hub, capfd):
@@ -80,15 +80,15 @@ def test_only_needed_files_are_counted_and_fetched_and_only_once(hub, capfd):
 
 def test_progress_is_told(hub):
     news = []
-    download("lab/chat", tell=news.append)
+    download("lab/chat", notify=news.append)
     assert news == ["Downloading model.safetensors of lab/chat: 0 of 0 MB"]
 
 
 def test_a_download_that_nobody_wants_stops(hub):
     def abandon():
-        raise Abandoned
+        raise Cancelled
 
-    with pytest.raises(Abandoned):
+    with pytest.raises(Cancelled):
         download("lab/chat", checkpoint=abandon)
     assert download_size("lab/chat") == 1009
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from llmpsrl.llm.model import ProviderStopped
-from llmpsrl.llm.spec import parse_model
+from llmpsrl.llm.providers.spec import parse_model
 from tests.llm.local.cases import ENDLESS, generate, question, save_tiny_model
 
 

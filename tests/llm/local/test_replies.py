@@ -9,8 +9,8 @@ import pytest
 
 from llmpsrl.llm.local import LocalModels
 from llmpsrl.llm.model import Message, ProviderStopped
+from llmpsrl.llm.providers.spec import parse_model
 from llmpsrl.llm.replies import is_looping
-from llmpsrl.llm.spec import parse_model
 from tests.llm.local.cases import ENDLESS, SMALL, as_dicts, generate, question
 
 pytestmark = pytest.mark.local
@@ -19,15 +19,15 @@ pytestmark = pytest.mark.local
 @pytest.fixture
 def steps(monkeypatch):
     """For each step of the network, how many tokens each call fed it."""
-    from llmpsrl.llm.local.network import Network
+    from llmpsrl.llm.local.network import Decoder
 
-    seen, read = [], Network.read
+    seen, read = [], Decoder.read
 
     def recording(self, feeds, checkpoint):
         seen.append([len(feed.tokens) for feed in feeds])
         return read(self, feeds, checkpoint)
 
-    monkeypatch.setattr(Network, "read", recording)
+    monkeypatch.setattr(Decoder, "read", recording)
     return seen
 
 
@@ -184,12 +184,12 @@ async def test_a_bad_call_fails_alone(small):
 async def test_running_out_of_memory_stops_the_calls_and_not_the_model(small, monkeypatch):
     import torch
 
-    from llmpsrl.llm.local.memory import Memory
+    from llmpsrl.llm.local.memory import KeyValueCache
 
     request = question("Name a colour.", max_tokens=8)
     before = await small().complete(request)
     with monkeypatch.context() as patch:
-        patch.setattr(Memory, "extend", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+        patch.setattr(KeyValueCache, "extend", lambda *_: torch.empty(2**60, dtype=torch.uint8))
         with pytest.raises(ProviderStopped, match="ran out of memory"):
             await small().complete(request)
 

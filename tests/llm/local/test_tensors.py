@@ -20,13 +20,13 @@ def states_of(tokens):
 
 @pytest.mark.parametrize("budget", [0, 20 * BYTES_A_TOKEN, 10**9])
 def test_the_cache_returns_true_states_within_its_budget(budget):
-    from llmpsrl.llm.local.memory import Memory
+    from llmpsrl.llm.local.memory import KeyValueCache
     from llmpsrl.llm.local.prefixes import PrefixCache
 
     cache, generator, added = PrefixCache(budget), random.Random(0), [[]]
     for _ in range(300):
         tokens = generator.choices([1, 2, 3], k=generator.randint(1, 8))
-        found = Memory(cache.find(tokens))
+        found = KeyValueCache(cache.find(tokens))
         if found.length:
             assert found.states[0].equal(states_of(tokens[: found.length])[0])
         if budget == 10**9:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from llmpsrl.llm.connections import Connections
 from llmpsrl.llm.model import Message, Request
-from llmpsrl.llm.providers import Connections
-from llmpsrl.llm.spec import parse_model
+from llmpsrl.llm.providers.spec import parse_model
 from tests.loopback import Loopback
 
 ANSWER = '{"action": "B"}'

@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from llmpsrl.core.errors import BadInput
-from llmpsrl.llm import providers
+from llmpsrl.llm import connections
+from llmpsrl.llm.connections import Offer, check_ready, offers
 from llmpsrl.llm.model import ProviderStopped, Transient
-from llmpsrl.llm.providers import Offer, check_ready, offers
-from llmpsrl.llm.spec import parse_model
+from llmpsrl.llm.providers.spec import parse_model
 from tests.llm.wire.conftest import ANTHROPIC, OLLAMA, OPENAI, REQUEST, every_wire
 from tests.loopback import Http
 
@@ -61,8 +61,8 @@ async def test_an_echoed_key_is_removed(call, server, monkeypatch, name):
 
 
 async def test_calls_to_one_server_run_side_by_side_on_one_client(call, server, monkeypatch):
-    clients, real = [], providers.Client
-    monkeypatch.setattr(providers, "Client", lambda server: clients.append(1) or real(server))
+    clients, real = [], connections.Client
+    monkeypatch.setattr(connections, "Client", lambda server: clients.append(1) or real(server))
     server.faults.extend(["hang"] * 128)
     calls = [asyncio.create_task(call(f"vllm:model-{n}")) for n in range(128)]
     async with asyncio.timeout(30):
@@ -113,7 +113,7 @@ def test_offers_and_readiness_follow_the_environment(no_keys, monkeypatch):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(providers, "LOCAL_PACKAGES", ("a_package_that_is_absent",))
+    monkeypatch.setattr(connections, "LOCAL_PACKAGES", ("a_package_that_is_absent",))
     with pytest.raises(BadInput, match=r"pip install .*\[local\]"):
         check_ready(parse_model("hf:a/b"))
 

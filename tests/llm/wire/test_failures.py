@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from llmpsrl.llm import retry
-from llmpsrl.llm.limiter import Limiter
 from llmpsrl.llm.model import Message, ProviderStopped, Transient
-from llmpsrl.llm.spec import parse_model
-from llmpsrl.llm.wire.failures import retry_after
+from llmpsrl.llm.providers import retry
+from llmpsrl.llm.providers.limiter import Limiter
+from llmpsrl.llm.providers.spec import parse_model
+from llmpsrl.llm.providers.wire.failures import retry_after
 from tests.llm.wire.conftest import ANSWER, ANTHROPIC, OLLAMA, OPENAI, REQUEST, every_wire
 from tests.loopback import Http, Loopback
 

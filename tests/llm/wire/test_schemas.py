@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from llmpsrl.llm.wire.schemas import strict_schema
+from llmpsrl.llm.providers.wire.schemas import strict_schema
 
 
 class Arm(BaseModel):

@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 import pytest
 from typing_extensions import get_type_hints, is_typeddict
 
-from llmpsrl.llm.spec import parse_model
-from llmpsrl.llm.wire.served import WIRES
+from llmpsrl.llm.providers.spec import parse_model
+from llmpsrl.llm.providers.wire.served import WIRES
 from tests.llm.wire.conftest import REQUEST
 
 PARAMETERS = {

@@ -1,0 +1,65 @@
+"""The exact roles, on a block of trials, and the reference agents that are made of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from llmpsrl.agents.context import AgentContext
+from llmpsrl.agents.psrl import PSRL, Planner, Policy, Sampler
+from llmpsrl.core.protocols import Array, State, Step
+from llmpsrl.families.problem import Averageable, Hypothesis, Posterior, Solvable
+
+
+async def exact_updater(posterior: Posterior, steps: Sequence[Step]) -> Posterior:
+    posterior.update(steps)
+    return posterior
+
+
+def exact_sampler(rng: np.random.Generator) -> Sampler[Posterior]:
+    async def sample(posterior: Posterior) -> Hypothesis:
+        return posterior.sample(rng)
+
+    return sample
+
+
+def exact_planner(context: AgentContext, epsilon: float = 0.0) -> Planner:
+    """With chance `epsilon`, each step takes a random action instead."""
+    problem = solvable(context)
+
+    async def plan(hypothesis: Hypothesis) -> Policy:
+        optimal = problem.solve(hypothesis, context.rng)
+
+        async def act(state: State) -> Array:
+            if not epsilon:
+                return optimal(state)
+            dithers = context.rng.random(context.trials) < epsilon
+            return np.where(dithers, problem.random_action(state, context.rng), optimal(state))
+
+        return act
+
+    return plan
+
+
+def solvable(context: AgentContext) -> Solvable:
+    assert isinstance(context.problem, Solvable)
+    return context.problem
+
+
+def psrl(context: AgentContext) -> PSRL[Posterior]:
+    prior = solvable(context).prior(context.trials)
+    return PSRL(prior, exact_updater, exact_sampler(context.rng), exact_planner(context))
+
+
+def greedy(context: AgentContext, epsilon: float = 0.0) -> PSRL[Posterior]:
+    """PSRL that acts on the posterior's mean instead of a sample."""
+
+    async def mean(posterior: Posterior) -> Hypothesis:
+        assert isinstance(posterior, Averageable)
+        return posterior.mean()
+
+    return PSRL(
+        solvable(context).prior(context.trials),
+        exact_updater,
+        mean,
+        exact_planner(context, epsilon),
+    )

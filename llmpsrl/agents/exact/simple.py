@@ -1,0 +1,67 @@
+"""Agents that need no posterior: random play, the oracle and UCB."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from llmpsrl.agents.context import AgentContext
+from llmpsrl.bayes.belief import Quantity
+from llmpsrl.bayes.planning import best
+from llmpsrl.core.protocols import Array, State, Step
+from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.problem import Numeric
+
+
+class Fixed:
+    """An agent that follows one policy and learns nothing."""
+
+    def __init__(self, policy: Callable[[State], Array]) -> None:
+        self._policy = policy
+
+    async def begin_episode(self) -> None:
+        pass
+
+    async def act(self, state: State) -> Array:
+        return self._policy(state)
+
+    async def observe(self, step: Step) -> None:
+        pass
+
+    async def end_episode(self) -> None:
+        pass
+
+
+def random(context: AgentContext) -> Fixed:
+    return Fixed(lambda state: context.problem.random_action(state, context.rng))
+
+
+def oracle(context: AgentContext) -> Fixed:
+    assert isinstance(context.problem, Numeric)
+    return Fixed(context.problem.solve(context.truth, context.rng))
+
+
+class UCB(Fixed):
+    """UCB1 (Auer, Cesa-Bianchi and Fischer 2002), with its bonus scaled to normal noise."""
+
+    def __init__(self, context: AgentContext, scale: float) -> None:
+        assert isinstance(context.problem, Bandit)
+        super().__init__(self._choose)
+        prior = context.problem.arm_prior
+        # A reward in [0, 1] is sub-Gaussian with scale 1/2.
+        self._width = scale * 2 * (prior.noise if isinstance(prior, Quantity) else 0.5)
+        self._pulls = np.zeros((context.trials, context.problem.arms))
+        self._totals = np.zeros_like(self._pulls)
+        self._trial = np.arange(context.trials)
+        self._rng = context.rng
+        self._rounds = 0
+
+    def _choose(self, state: State) -> Array:
+        if self._rounds < self._pulls.shape[1]:
+            return best(self._pulls == 0, self._rng)
+        bonus = self._width * np.sqrt(2 * np.log(self._rounds) / self._pulls)
+        return best(self._totals / self._pulls + bonus, self._rng)
+
+    async def observe(self, step: Step) -> None:
+        self._rounds += 1
+        self._pulls[self._trial, step.action] += 1
+        self._totals[self._trial, step.action] += step.reward

@@ -1,0 +1,52 @@
+"""The model commits to an action for every situation of an episode, in one call."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic import BaseModel
+
+from llmpsrl.agents.context import PromptedContext, action_schema
+from llmpsrl.agents.prompted.guided.wording import complain
+from llmpsrl.agents.psrl import Policy
+from llmpsrl.core.protocols import Array, State
+from llmpsrl.families.problem import Hypothesis, ListsStates, Problem
+
+TEMPLATE = "llm-psrl-guided/planner"
+STEP_TEMPLATE = "llm-psrl-guided/planner-step"
+MAX_SITUATIONS = 100
+
+
+class Plan(BaseModel):
+    actions: list[str]
+
+
+def situations(problem: Problem) -> Sequence[State]:
+    """Those that one plan covers. Empty if the model has to be asked at each step."""
+    foreseen = problem.situations() if isinstance(problem, ListsStates) else []
+    return foreseen if len(foreseen) <= MAX_SITUATIONS else []
+
+
+async def plan(voice: PromptedContext, foreseen: Sequence[State], hypothesis: Hypothesis) -> Policy:
+    form = voice.form
+    given = {"hypothesis": form.show_hypothesis(hypothesis), "_hypothesis": hypothesis}
+    if not foreseen:
+        return partial(voice.choose, STEP_TEMPLATE, **given)
+    shown = [form.show_state(state) for state in foreseen]
+
+    def read(reply: Plan) -> dict[str, Array]:
+        if len(reply.actions) != len(foreseen):
+            raise complain(voice, "wrong_length", len(reply.actions), len(foreseen))
+        return dict(zip(shown, map(form.read_action, foreseen, reply.actions), strict=True))
+
+    narrow = {
+        "actions": {"minItems": len(foreseen), "maxItems": len(foreseen)},
+        "actions.*": action_schema(form.choices(foreseen[0])),
+    }
+    actions = await voice.consult(
+        TEMPLATE, Plan, read, situations=shown, _states=foreseen, _narrow=narrow, **given
+    )
+
+    async def act(state: State) -> Array:
+        return actions[form.show_state(state)]
+
+    return act

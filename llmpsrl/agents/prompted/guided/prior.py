@@ -1,0 +1,139 @@
+"""Where a structured belief comes from: a person's text, or a model's draft of the prose prior."""
+
+import copy
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from llmpsrl.agents.context import PromptedContext
+from llmpsrl.agents.prompted.guided.edits import LONGEST_TEXT, MAX_CANDIDATES
+from llmpsrl.agents.prompted.guided.sampler import Candidate, with_candidates
+from llmpsrl.agents.prompted.guided.wording import Narrow, one_of
+from llmpsrl.agents.prompted.llm_psrl import not_empty
+from llmpsrl.bayes.belief import Belief, Quantity, Rate
+from llmpsrl.bayes.constraints import Constraints
+from llmpsrl.bayes.notation import read_belief, write_belief
+from llmpsrl.bayes.patterns import pattern
+from llmpsrl.core.errors import BadInput, InvalidReply, NoAnswer, suggest
+from llmpsrl.core.text import shorten
+from llmpsrl.families.text import TextForm
+from llmpsrl.llm.replies import match_label
+
+TEMPLATE = "llm-psrl-guided/updater-draft"
+MAX_UNKNOWNS = 50
+"""Of each kind, in a draft that names its own."""
+_TABLES = ("rates", "frequencies", "quantities")
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+class DraftRate(BaseModel):
+    name: str
+    alpha: Positive
+    beta: Positive
+
+
+class Count(BaseModel):
+    outcome: str
+    count: Positive
+
+
+class DraftFrequencies(BaseModel):
+    name: str
+    counts: Annotated[list[Count], Field(min_length=1, max_length=MAX_UNKNOWNS)]
+
+
+class DraftQuantity(BaseModel):
+    name: str
+    mean: float
+    sd: Positive
+    noise: Positive
+
+
+class Draft(BaseModel):
+    candidates: list[Candidate]
+    rates: list[DraftRate]
+    frequencies: list[DraftFrequencies]
+    quantities: list[DraftQuantity]
+
+
+def read(form: TextForm, text: str) -> Belief:
+    """A person's belief. Raises `BadInput` for a statement that this task could not honour."""
+    belief = read_belief(text)
+    try:
+        belief.candidates = {form.read_candidate(n): w for n, w in belief.candidates.items()}
+    except InvalidReply as invalid:
+        raise BadInput(f"A candidate in the belief is not possible. {invalid}") from None
+    if form.spelling and pattern(belief.constraints, form.spelling) is None:
+        raise BadInput("Nothing meets all the constraints in the belief. Remove the wrong one.")
+    public = form.public_belief()
+    return _completed(belief, public) if public.has_numbers or form.spelling else belief
+
+
+def _completed(belief: Belief, public: Belief) -> Belief:
+    """The family names the unknowns, and those that `belief` leaves out keep their prior."""
+    for kind in _TABLES:
+        _check_names(getattr(belief, kind), getattr(public, kind), kind)
+    for name, counts in belief.frequencies.items():
+        _check_names(counts, public.frequencies[name], "outcomes")
+    if public.has_numbers and not public.candidates:
+        _check_names([*belief.candidates, *belief.ruled_out], (), "candidates")
+        if belief.constraints != Constraints():
+            raise BadInput("This task has no hidden string. Remove the belief's constraints.")
+    frequencies = {n: c | belief.frequencies.get(n, {}) for n, c in public.frequencies.items()}
+    return replace(
+        belief,
+        rates=public.rates | belief.rates,
+        frequencies=frequencies,
+        quantities=public.quantities | belief.quantities,
+    )
+
+
+def _check_names(stated: Collection[str], known: Collection[str], kind: str) -> None:
+    for name in stated:
+        if name not in known:
+            shown = shorten(name, 60)
+            raise BadInput(f"'{shown}' is none of this task's {kind}. {suggest(name, known)}")
+
+
+async def draft(voice: PromptedContext, belief: Belief) -> Belief:
+    """`belief`, with what the model makes of the prose prior."""
+    narrow: Narrow = {"candidates": {"maxItems": 0 if belief.has_numbers else MAX_CANDIDATES}}
+    for kind in _TABLES:
+        names = getattr(belief, kind)
+        narrow[kind] = {"maxItems": len(names) if belief.has_numbers else MAX_UNKNOWNS}
+        narrow[f"{kind}.*.name"] = one_of(names)
+    try:
+        return await voice.consult(
+            TEMPLATE,
+            Draft,
+            lambda reply: _drafted(voice, belief, reply),
+            prior=voice.form.prior,
+            belief=write_belief(belief),
+            _narrow=narrow,
+        )
+    except NoAnswer as failure:
+        voice.note("warning", f"{failure} The prose prior was not drafted into the belief.")
+        return belief
+
+
+def _drafted(voice: PromptedContext, start: Belief, reply: Draft) -> Belief:
+    def name(text: str, known: Collection[str]) -> str:
+        if start.has_numbers:
+            return list(known)[match_label(text, list(known))]
+        return not_empty(shorten(text, LONGEST_TEXT))
+
+    belief = copy.deepcopy(start)
+    most = None if start.has_numbers else MAX_UNKNOWNS
+    for rate in reply.rates[:most]:
+        belief.rates[name(rate.name, start.rates)] = Rate(rate.alpha, rate.beta)
+    for table in reply.frequencies[:most]:
+        counts = belief.frequencies.setdefault(name(table.name, start.frequencies), {})
+        counts.update({name(item.outcome, counts): item.count for item in table.counts})
+    for q in reply.quantities[:most]:
+        belief.quantities[name(q.name, start.quantities)] = Quantity(q.mean, q.sd, q.noise)
+    if reply.candidates and not start.has_numbers:
+        return with_candidates(voice, belief, ((c.name, c.weight) for c in reply.candidates))
+    return belief

@@ -1,0 +1,145 @@
+"""The model reports what an episode showed, and code edits the belief."""
+
+import copy
+from collections.abc import Collection, Sequence
+from functools import cache, partial
+from typing import Any
+
+from pydantic import BaseModel, create_model
+
+from llmpsrl.agents.context import PromptedContext
+from llmpsrl.agents.prompted.guided.edits import EDITS, MARKS, Clue, Tally, reconciled
+from llmpsrl.agents.prompted.guided.sampler import live, uses_candidates
+from llmpsrl.agents.prompted.guided.wording import Narrow, complain, one_of
+from llmpsrl.bayes.belief import Belief
+from llmpsrl.bayes.constraints import Constraints, Spelling
+from llmpsrl.bayes.notation import write_belief
+from llmpsrl.bayes.patterns import pattern
+from llmpsrl.core.errors import NoAnswer
+from llmpsrl.core.protocols import Step
+from llmpsrl.llm.replies import bare
+
+TEMPLATE = "llm-psrl-guided/updater"
+_TYPES = {"clues": list[Clue], "tallies": list[Tally], **{k: t for k, (t, _) in EDITS.items()}}
+
+
+async def update(voice: PromptedContext, belief: Belief, steps: Sequence[Step]) -> Belief:
+    """The next belief. The one that is passed in is not changed."""
+    spelling = voice.form.spelling
+    if spelling:
+        narrow = _string_edits(voice, spelling, steps)
+        read = partial(_apply_feedback, voice, belief, spelling, steps)
+    else:
+        # Where the family names the unknowns, a step is one observation of each kind.
+        named = voice.form.public_belief().has_numbers
+        actions = [voice.form.show_action(step.action) for step in steps]
+        narrow = _named_edits(voice, belief, actions, named)
+        read = partial(_apply, voice, belief, actions, named)
+    edits = tuple(key for key in narrow if "." not in key)
+    try:
+        return await voice.consult(
+            TEMPLATE,
+            _reply(edits),
+            read,
+            steps=[voice.form.show_step(step) for step in steps],
+            edits=edits,
+            belief=write_belief(belief),
+            rates=list(belief.rates),
+            frequencies={name: list(counts) for name, counts in belief.frequencies.items()},
+            quantities=list(belief.quantities),
+            candidates=list(belief.candidates),
+            notes=belief.notes + belief.learnt,
+            _narrow=narrow,
+            _steps=steps,
+        )
+    except NoAnswer as failure:
+        voice.note("warning", f"{failure} The belief stays as it was.")
+        return belief
+
+
+@cache
+def _reply(edits: tuple[str, ...]) -> type[BaseModel]:
+    fields: dict[str, Any] = {key: (_TYPES[key], ...) for key in edits}
+    return create_model("Evidence", **fields)
+
+
+def _named_edits(voice: PromptedContext, belief: Belief, actions: list[str], named: bool) -> Narrow:
+    """The edits that this belief can take, each with the names that it may use."""
+    narrow: Narrow = {}
+    steps = len(actions)
+    for key, table in _counted(belief).items():
+        if table:
+            least = steps if named else len(_tried(actions, table))
+            narrow[key] = {"minItems": least, "maxItems": steps if named else steps * len(table)}
+            narrow[f"{key}.*.name"] = one_of(table)
+    if belief.frequencies:
+        narrow["outcomes.*.outcome"] = one_of(set().union(*belief.frequencies.values()))
+    if not named:
+        narrow["note"] = {}
+    if uses_candidates(voice.form, belief):
+        for key in ("ruled_out", "supported"):
+            narrow[key] = {"maxItems": len(belief.candidates)}
+            narrow[f"{key}.*"] = one_of(belief.candidates)
+        narrow["added"] = {"maxItems": 2}
+    return narrow
+
+
+def _counted(belief: Belief) -> dict[str, Collection[str]]:
+    return {"events": belief.rates, "outcomes": belief.frequencies, "values": belief.quantities}
+
+
+def _tried(actions: list[str], unknowns: Collection[str]) -> list[str]:
+    """Where a person has named unknowns after actions, each such action is an observation."""
+    return [action for action in actions if action in unknowns]
+
+
+def _apply(
+    voice: PromptedContext, belief: Belief, actions: list[str], named: bool, reply: BaseModel
+) -> Belief:
+    for key, table in _counted(belief).items():
+        reported = len(getattr(reply, key, ()))
+        if named and reported > len(actions):
+            raise complain(voice, "one_each", key, actions)
+        if not named and reported < len(tried := _tried(actions, table)):
+            raise complain(voice, "one_each", key, tried)
+    edited = copy.deepcopy(belief)
+    for key, (_, apply) in EDITS.items():
+        if key in type(reply).model_fields:
+            apply(edited, getattr(reply, key))
+    return edited
+
+
+def _string_edits(voice: PromptedContext, spelling: Spelling, steps: Sequence[Step]) -> Narrow:
+    if spelling.counts_only:
+        return {"tallies": {"minItems": len(steps), "maxItems": len(steps)}}
+    entered = "".join(voice.form.show_action(step.action) for step in steps)
+    count = {"minItems": len(entered), "maxItems": len(entered)}
+    return {"clues": count, "clues.*.symbol": one_of(entered)}
+
+
+def _apply_feedback(
+    voice: PromptedContext, belief: Belief, spelling: Spelling, steps: Sequence[Step], reply: Any
+) -> Belief:
+    guesses = [voice.form.show_action(step.action) for step in steps]
+    new = Constraints()
+    if not (reply.tallies if spelling.counts_only else reply.clues):
+        return belief
+    if spelling.counts_only:
+        if len(reply.tallies) != len(guesses):
+            raise complain(voice, "one_each", "tallies", guesses)
+        for guess, tally in zip(guesses, reply.tallies, strict=True):
+            new.overlaps[guess] = (tally.right, tally.elsewhere)
+    else:
+        entered = list("".join(guesses))
+        if [bare(clue.symbol).lower() for clue in reply.clues] != entered:
+            raise complain(voice, "one_each", "clues", entered)
+        marks = (MARKS[clue.verdict] for clue in reply.clues)
+        for guess, step in zip(guesses, steps, strict=True):
+            new.learn(guess, [next(marks) for _ in guess], step.state.step)
+    if pattern(new, spelling) is None:
+        raise complain(voice, "impossible")
+    edited = copy.deepcopy(belief)
+    edited.constraints, dropped = reconciled(belief.constraints, new, spelling)
+    if dropped:
+        voice.note("warning", "The reported evidence contradicts itself. Older parts were dropped.")
+    return live(edited, spelling)

@@ -1,0 +1,191 @@
+"""LLM-IDS (Arumugam and Griffiths): a model estimates, and code picks the mix of actions."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, Field, NonNegativeFloat
+
+from llmpsrl.agents.context import AgentContext, PromptedContext, action_schema
+from llmpsrl.agents.prompted.llm_psrl import PSRLOptions, llm_psrl
+from llmpsrl.agents.psrl import Policy, ReadablePSRL
+from llmpsrl.bayes.patterns import one_symbol_of
+from llmpsrl.bayes.planning import draw
+from llmpsrl.bayes.ratio import least_ratio
+from llmpsrl.core.errors import InvalidReply
+from llmpsrl.core.options import Options
+from llmpsrl.core.protocols import Array, State
+from llmpsrl.core.text import shorten
+from llmpsrl.families.text import Choices, TextForm
+from llmpsrl.llm.replies import match_label
+
+PROPOSER = "llm-ids/proposer"
+REGRET = "llm-ids/regret_estimator"
+INFORMATION = "llm-ids/information_estimator"
+FAULTS = "llm-ids/faults"
+_TOKENS_AN_OPTION = 30
+_LARGEST_ESTIMATE = 1e100
+
+
+class LLMIDSOptions(Options):
+    updater: Literal["model", "exact"] = "model"
+    candidates: Annotated[int, Field(ge=2, le=200)] = 12
+    """The most actions that are estimated. Where there are more, a model proposes so many."""
+
+
+class Option(NamedTuple):
+    """One way to play an episode."""
+
+    text: str
+    actions: tuple[Array, ...]
+
+
+class Shortlist(BaseModel):
+    actions: list[str]
+
+
+class Regret(BaseModel):
+    action: str
+    regret: NonNegativeFloat
+
+
+class Regrets(BaseModel):
+    estimates: list[Regret]
+
+
+class Information(BaseModel):
+    action: str
+    bits: NonNegativeFloat
+
+
+class Informations(BaseModel):
+    estimates: list[Information]
+
+
+def llm_ids(context: AgentContext, options: LLMIDSOptions) -> ReadablePSRL[Any]:
+    """LLM-PSRL's belief and updater. Its planner gets the whole belief, and not a draw from it."""
+    agent = llm_psrl(context, PSRLOptions(updater=options.updater))
+
+    async def whole(belief: Any) -> str:
+        return agent.write(belief)
+
+    return replace(agent, sampler=whole, planner=partial(_plan, context, options.candidates))
+
+
+async def _plan(context: AgentContext, count: int, belief: str) -> Policy:
+    chosen: list[Array] = []
+
+    async def act(state: State) -> Array:
+        if not chosen:
+            chosen.extend((await _decide(context, count, belief, state)).actions)
+        return chosen[state.step]
+
+    return act
+
+
+async def _decide(context: AgentContext, count: int, belief: str, state: State) -> Option:
+    voice = context.voice
+    assert voice is not None
+    form, choices = voice.form, _choices(voice.form, state)
+    given = {
+        "belief": belief,
+        "state": form.show_state(state),
+        "whole_guesses": form.problem.horizon > 1,
+    }
+    if 0 < len(choices.labels) <= count:
+        options = [_read_option(form, state, label) for label in choices.labels]
+    else:
+        options = await _propose(voice, state, count, given)
+    if len(options) == 1:
+        voice.note("reason", "It was the only candidate.")
+        return options[0]
+    # Free text is named by a number, so that a reply need not repeat it word for word.
+    free = choices == Choices()
+    named = {str(n) if free else option.text: option for n, option in enumerate(options, 1)}
+    regret = await _estimate(voice, REGRET, Regrets, "regret", named, given)
+    information = await _estimate(voice, INFORMATION, Informations, "bits", named, given)
+    chances = least_ratio(regret[None], information[None])
+    (index,) = draw(chances, context.rng.random(1))
+    voice.note("reason", _explanation(options, chances[0], regret, information))
+    return options[int(index)]
+
+
+def _choices(form: TextForm, state: State) -> Choices:
+    """A guess is chosen whole, even where it is entered a symbol at a time."""
+    if spelling := form.spelling:
+        return Choices(pattern=f"^{one_symbol_of(spelling.alphabet)}{{{spelling.length}}}$")
+    return form.choices(state)
+
+
+def _read_option(form: TextForm, state: State, text: str) -> Option:
+    parts = [text] if form.problem.horizon == 1 else list(form.read_candidate(text))
+    actions = tuple(form.read_action(state, part) for part in parts)
+    return Option("".join(map(form.show_action, actions)), actions)
+
+
+async def _propose(
+    voice: PromptedContext, state: State, count: int, given: Mapping[str, Any]
+) -> list[Option]:
+    choices = _choices(voice.form, state)
+
+    def read(reply: Shortlist) -> list[Option]:
+        """Those that the rules allow. If there is none, the first one's fault is the reason."""
+        if not reply.actions:
+            raise InvalidReply(voice.form.prompts.macro(FAULTS, "none_proposed")())
+        allowed: dict[str, Option] = {}
+        for text in reply.actions:
+            with suppress(InvalidReply):
+                option = _read_option(voice.form, state, text)
+                allowed.setdefault(option.text, option)
+        return list(allowed.values())[:count] or [_read_option(voice.form, state, reply.actions[0])]
+
+    narrow = {"actions": {"minItems": 1, "maxItems": count}, "actions.*": action_schema(choices)}
+    values = {"count": count, "actions": choices.labels, "_narrow": narrow, **given}
+    room = _TOKENS_AN_OPTION * count
+    return await voice.consult(PROPOSER, Shortlist, read, _state=state, _room=room, **values)
+
+
+async def _estimate(
+    voice: PromptedContext,
+    template: str,
+    schema: type[BaseModel],
+    key: str,
+    options: Mapping[str, Option],
+    given: Mapping[str, Any],
+) -> Array:
+    names = list(options)
+
+    def read(reply: Any) -> Array:
+        said = {match_label(each.action, names): getattr(each, key) for each in reply.estimates}
+        if missing := [name for index, name in enumerate(names) if index not in said]:
+            raise InvalidReply(voice.form.prompts.macro(FAULTS, "missing")(missing))
+        return np.array([min(said[index], _LARGEST_ESTIMATE) for index in range(len(names))])
+
+    narrow = {
+        "estimates": {"minItems": len(names), "maxItems": len(names)},
+        "estimates.*.action": action_schema(Choices(tuple(names))),
+    }
+    shown = {name: option.text for name, option in options.items()}
+    values = {"options": shown, "_options": options, "_narrow": narrow, **given}
+    return await voice.consult(
+        template, schema, read, _room=_TOKENS_AN_OPTION * len(names), **values
+    )
+
+
+def _explanation(
+    options: Sequence[Option], chances: Array, regret: Array, information: Array
+) -> str:
+    """The mix, for whoever is watching."""
+    alike: dict[tuple[float, float], list[int]] = {}
+    for index in np.flatnonzero(chances).tolist():
+        alike.setdefault((regret[index], information[index]), []).append(index)
+    parts = (
+        f"{chances[group].sum():.0%} on "
+        f"{shorten(', '.join(options[index].text for index in group), 60)} "
+        f"(regret {cost:.3g}, {bits:.3g} bits)"
+        for (cost, bits), group in alike.items()
+    )
+    return "; ".join(parts) + "."

@@ -1,0 +1,49 @@
+"""Turn a request for an audit into an experiment whose trials are probes."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from llmpsrl.audits.families import YARDSTICKS
+from llmpsrl.audits.probe import NOTES
+from llmpsrl.audits.records import ROLES
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.options import Options, validate
+from llmpsrl.runs.config.experiment import MAX_PROBES, Experiment
+from llmpsrl.runs.config.resolve import resolve
+from llmpsrl.runs.config.run_config import RunConfig, make_config
+from llmpsrl.runs.run import Run
+
+
+class _Size(Options):
+    probes: Annotated[int, Field(ge=10, le=MAX_PROBES)] = 100
+
+
+def start_audit(task: Any, given: Mapping[str, Any]) -> Run:
+    """`given` is as for a run, with `probes` in the place of `trials`."""
+    options = {key: value for key, value in given.items() if value is not None}
+    if "trials" in options:
+        raise BadInput("An audit has probes and no trials. Give their number as probes.")
+    size = {"probes": options.pop("probes")} if "probes" in options else {}
+    config = make_config(task, {**options, "trials": validate(_Size, size, "audit").probes})
+    return Run.start(config.model_copy(update={"agents": config.agents or ("llm-psrl",)}), _design)
+
+
+def _design(config: RunConfig) -> Experiment:
+    experiment = resolve(config, extra_templates=(NOTES,))
+    if experiment.task.loaded.problem.family not in YARDSTICKS:
+        raise BadInput(
+            f"An audit has no exact posterior of {experiment.task.name} to compare the roles with. "
+            "Audit a task of the bandit, tabular or guessing family that is like it."
+        )
+    if len(experiment.entries) > 1:
+        raise BadInput("An audit tests one agent, one model and one set of prompts. Give one each.")
+    (entry,) = experiment.entries
+    if not (entry.roles and set(ROLES) <= entry.steps.keys()):
+        raise BadInput(
+            f"{entry.agent} has no updater, sampler or planner that a model plays. "
+            "Audit llm-psrl or llm-psrl-guided."
+        )
+    probing = entry.model_copy(update={"calls": 1})
+    return experiment.model_copy(update={"audit": True, "entries": (probing,)})

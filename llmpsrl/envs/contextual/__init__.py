@@ -1,1 +1,0 @@
-"""Contextual bandits: synthetic ones, and labelled tables."""

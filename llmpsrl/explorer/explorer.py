@@ -1,0 +1,233 @@
+"""`llmpsrl.Explorer`, the agent for a user's own loop. Sync and async calls share one loop."""
+
+import atexit
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from llmpsrl.core import usercode
+from llmpsrl.core.errors import BadInput, Stopped
+from llmpsrl.core.files import expanded
+from llmpsrl.core.options import validate
+from llmpsrl.core.sync import LoopThread
+from llmpsrl.explorer.config import merge_config
+from llmpsrl.explorer.session import ExplorerSession
+from llmpsrl.explorer.state import ActionRequest, Decision, ExplorerState, Observation, feedback_id
+from llmpsrl.runs.store.database import FILE_NAME
+from llmpsrl.runs.store.reader import EXPLORER
+from llmpsrl.runs.store.writer import RunWriter
+
+T = TypeVar("T")
+Allowed = Iterable[str] | None
+History = Iterable[Mapping[str, Any] | Observation]
+
+_open: dict[Path, "Explorer"] = {}
+
+
+class Explorer:
+    """Chooses actions by posterior sampling, and learns from what you tell it.
+
+    Everything is saved in `folder` as it happens, and naming that folder again takes it up. A new
+    explorer needs a `description` and a `model`. `more` takes `seed`, `batch`, `token_cap`,
+    `max_tokens` and `concurrency`.
+    """
+
+    def __init__(
+        self,
+        folder: str | Path,
+        *,
+        description: str | None = None,
+        prior: str | None = None,
+        model: Any = None,
+        actions: Allowed = None,
+        agent: str | None = None,
+        prompts: str | Path | None = None,
+        max_cost: float | None = None,
+        **more: Any,
+    ) -> None:
+        usercode.refuse_while_importing()
+        given = {
+            "description": description,
+            "prior": prior,
+            "model": model,
+            "actions": validate(ActionRequest, {"actions": actions}, "Explorer").actions,
+            "agent": agent,
+            "prompts": prompts,
+            "max_cost": max_cost,
+        }
+        self.folder = expanded(folder).resolve()
+        # As when a notebook's cell is run again.
+        if earlier := _open.get(self.folder):
+            earlier.close()
+        self._session = _take_up(self.folder, given | more)
+        self._thread = LoopThread(f"The explorer in {self.folder}")
+        _open[self.folder] = self
+        atexit.register(self.close)
+
+    def act(
+        self, situation: str = "", actions: Allowed = None, *, after: Decision | int | None = None
+    ) -> Decision:
+        """Draw a hypothesis and choose the best action under it.
+
+        With no `actions`, here or at the start, the action is any text. `after` keeps the
+        hypothesis of an earlier decision, for the later steps of one episode.
+        """
+        return self._thread.wait(self._act(situation, actions, after))
+
+    async def act_async(
+        self, situation: str = "", actions: Allowed = None, *, after: Decision | int | None = None
+    ) -> Decision:
+        return await self._thread.run(self._act(situation, actions, after))
+
+    def observe(
+        self, decision: Decision | int, reward: float, outcome: str = "", *, learn: bool = True
+    ) -> None:
+        """Say what came of a decision, at any time. Saying the same again changes nothing."""
+        self._thread.wait(self._observe(decision, reward, outcome, learn))
+
+    async def observe_async(
+        self, decision: Decision | int, reward: float, outcome: str = "", *, learn: bool = True
+    ) -> None:
+        await self._thread.run(self._observe(decision, reward, outcome, learn))
+
+    def remember(self, history: History, *, learn: bool = True) -> None:
+        """Learn from rows of `action` and `reward`, and any of `situation`, `outcome` and `id`."""
+        self._thread.wait(self._remember(_observations(history), learn))
+
+    async def remember_async(self, history: History, *, learn: bool = True) -> None:
+        await self._thread.run(self._remember(_observations(history), learn))
+
+    def learn(self) -> None:
+        """Learn what is `unlearnt`. `act` and `best` do this first."""
+        self.remember(())
+
+    async def learn_async(self) -> None:
+        await self.remember_async(())
+
+    def best(self, situation: str = "", actions: Allowed = None) -> str:
+        """The action that the belief expects most of, with no exploring."""
+        return self._thread.wait(self._best(situation, actions))
+
+    async def best_async(self, situation: str = "", actions: Allowed = None) -> str:
+        return await self._thread.run(self._best(situation, actions))
+
+    @property
+    def belief(self) -> str:
+        return self._now(self._session.belief)
+
+    @belief.setter
+    def belief(self, text: str) -> None:
+        self._now(lambda: self._session.edit(text))
+
+    @property
+    def pending(self) -> list[Decision]:
+        """The decisions that have had no feedback."""
+        return self._now(self._session.state.pending)
+
+    @property
+    def history(self) -> list[Observation]:
+        return self._now(self._session.state.observations.copy)
+
+    @property
+    def unlearnt(self) -> list[Observation]:
+        """The observations that the belief does not hold yet."""
+        return list(self._now(self._session.state.unlearnt).values())
+
+    def discard(self, observation: Observation) -> None:
+        """Give up learning one of `unlearnt`, such as one that the model refuses to read."""
+        self._now(lambda: self._session.state.discard(observation))
+
+    @property
+    def cost_usd(self) -> float | None:
+        """All that was ever spent from this folder, or None if a price is unknown."""
+        costs = [row.cost for row in self._now(self._session.state.store.spending)]
+        return None if None in costs else sum(filter(None, costs), 0.0)
+
+    def close(self) -> None:
+        """Wait for the calls under way, and free the folder. Nothing is lost without this."""
+        if _open.get(self.folder) is self and self._thread.usable:
+            del _open[self.folder]
+            atexit.unregister(self.close)
+            try:
+                self._thread.close(self._session.aclose)
+            finally:
+                self._session.state.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _now(self, function: Callable[[], T]) -> T:
+        async def call() -> T:
+            return function()
+
+        return self._thread.wait(call())
+
+    async def _act(
+        self, situation: str, actions: Allowed, after: Decision | int | None
+    ) -> Decision:
+        question = validate(ActionRequest, {"situation": situation, "actions": actions}, "act")
+        earlier = None if after is None else self._session.state.decision(after)
+        return await _advised(self._session.act(question, earlier))
+
+    async def _best(self, situation: str, actions: Allowed) -> str:
+        question = validate(ActionRequest, {"situation": situation, "actions": actions}, "best")
+        return await _advised(self._session.best(question))
+
+    async def _observe(self, given: Decision | int, reward: float, seen: str, learn: bool) -> None:
+        decision = self._session.state.decision(given)
+        row = decision.model_dump(include={"situation", "action"})
+        row |= {"reward": reward, "outcome": seen, "id": feedback_id(decision)}
+        await self._remember([validate(Observation, row, "observe")], learn)
+
+    async def _remember(self, observations: list[Observation], learn: bool) -> None:
+        self._session.state.add_observations(observations)
+        if learn:
+            await _advised(self._session.learn())
+
+
+def _take_up(folder: Path, given: Mapping[str, Any]) -> ExplorerSession:
+    if (folder / FILE_NAME).is_file():
+        store = RunWriter.reopen(folder)
+    elif given["description"] is None or given["model"] is None:
+        raise BadInput(
+            f"There is no explorer in {folder}. A new one needs description= and model=."
+        )
+    else:
+        # Tried in memory first, so that a wrong setting leaves no folder behind.
+        with RunWriter.in_memory({}) as trial:
+            first = ExplorerSession(merge_config(None, given), ExplorerState(trial))
+            first.belief()
+        store = RunWriter.create(folder, {EXPLORER: first.config.model_dump(mode="json")})
+    try:
+        if (stored := store.meta(EXPLORER)) is None:
+            raise BadInput(f"{folder} holds a run, and no explorer. Choose another folder.")
+        own = ExplorerSession(merge_config(stored, given), ExplorerState(store))
+        if (settings := own.config.model_dump(mode="json")) != stored:
+            own.state.log("earlier settings", stored)
+            store.set_meta(EXPLORER, settings)
+    except BaseException:
+        store.close()
+        raise
+    return own
+
+
+def _observations(history: History) -> list[Observation]:
+    observations = []
+    for number, row in enumerate(history, start=1):
+        if not isinstance(row, Mapping | Observation):
+            raise BadInput("A history is a list of dicts, each with an 'action' and a 'reward'.")
+        # A file's byte-order mark stays in its first column's name.
+        named = {str(key).strip("\ufeff ").lower(): value for key, value in dict(row).items()}
+        observations.append(validate(Observation, named, f"Row {number} of the history"))
+    return observations
+
+
+async def _advised(work: Awaitable[T]) -> T:
+    try:
+        return await work
+    except Stopped as stop:
+        stop.settings = [f"Explorer(folder, {limit}=...)" for limit in stop.needs]
+        raise

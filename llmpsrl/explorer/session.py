@@ -1,0 +1,164 @@
+"""PSRL for a loop that is someone else's: decisions overlap, and feedback comes when it comes.
+
+Each piece of work gets an agent of its own, loaded with the stored belief. Only what changes the
+belief takes turns.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from llmpsrl.agents.context import AgentContext, PromptedContext
+from llmpsrl.agents.psrl import ReadablePSRL
+from llmpsrl.agents.spec import parse_agent
+from llmpsrl.core.errors import BadInput, NoAnswer, Stopped
+from llmpsrl.core.protocols import Briefing, State, Step
+from llmpsrl.core.seeds import generator
+from llmpsrl.explorer.config import ADVISER, PROBLEM, ExplorerConfig
+from llmpsrl.explorer.state import ActionRequest, Decision, ExplorerState, Observation
+from llmpsrl.families.open.text import OpenForm, Situation, boxed
+from llmpsrl.families.text import Setting
+from llmpsrl.llm.ask import Asker
+from llmpsrl.runs.events import log
+from llmpsrl.runs.play.backends import Backends
+from llmpsrl.runs.play.journal import TrialJournal
+
+_BATCH_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class _Work:
+    agent: ReadablePSRL[Any]
+    voice: PromptedContext
+    notes: dict[str, str]
+
+
+class ExplorerSession:
+    def __init__(self, config: ExplorerConfig, state: ExplorerState) -> None:
+        self.config, self.state = config, state
+        self._agent, self._cast = parse_agent(config.agent), config.cast()
+        self._backends = Backends(state.store, config, log)
+        self._turn = asyncio.Lock()
+        self._edits = 0
+
+    async def act(self, question: ActionRequest, after: Decision | None) -> Decision:
+        actions = self._allowed(question)
+        if after:
+            work = self._begin(actions)
+            hypothesis, act = after.hypothesis, await work.agent.planner(after.hypothesis)
+        else:
+            await self.learn(actions, to_draw=True)
+            work = self._begin(actions)
+            await work.agent.begin_episode()
+            hypothesis, act = work.notes["hypothesis"], work.agent.act
+        (action,) = await act(_state(question.situation, actions))
+        decision = Decision(
+            id=len(self.state.decisions) + 1,
+            action=action,
+            situation=question.situation,
+            hypothesis=hypothesis,
+            reason=work.notes["reason"],
+        )
+        self.state.add_decision(decision)
+        return decision
+
+    async def best(self, question: ActionRequest) -> str:
+        actions = self._allowed(question)
+        await self.learn(actions)
+        state = _state(question.situation, actions)
+        (action,) = await self._begin(actions).voice.choose(ADVISER, state, belief=self.belief())
+        return str(action)
+
+    async def learn(self, actions: tuple[str, ...] = (), *, to_draw: bool = False) -> None:
+        """Bring the belief up to date with all that has been observed by now."""
+        state, told = self.state, len(self.state.observations)
+        try:
+            async with self._turn:
+                while (batch := self._next_batch()) and min(batch) < told:
+                    await self._revise(batch, actions)
+                if to_draw:
+                    await self._revise({}, actions)
+        except Stopped as stop:
+            if waiting := len(state.unlearnt()):
+                kept = f"Observations are kept until they can be learnt ({waiting:,} waiting)."
+                stop.cause = f"{kept} {stop.cause}"
+            raise
+
+    def belief(self) -> str:
+        return self.state.progress.belief or self._begin(silent=True).agent.show_belief()
+
+    def edit(self, text: str) -> None:
+        if not (isinstance(text, str) and text.strip()):
+            raise BadInput("A belief is text. Write what is known, or that nothing is.")
+        agent = self._begin(silent=True).agent
+        agent.edit_belief(text)
+        self.state.log("edit", {"old": self.belief(), "new": text})
+        self.state.advance(belief=agent.show_belief())
+        self._edits += 1
+
+    async def aclose(self) -> None:
+        await self._backends.aclose()
+
+    async def _revise(self, batch: dict[int, Observation], actions: tuple[str, ...]) -> None:
+        state, edits, before = self.state, self._edits, self.belief()
+        agent = self._begin(actions or self.config.actions or ()).agent
+        await agent.prepare()
+        for observation in batch.values():
+            await agent.observe(_step(observation))
+        await agent.end_episode()
+        # An edit made meanwhile stands, and the batch is then learnt again on top of it.
+        if edits == self._edits and (batch or agent.show_belief() != before):
+            learnt = max(batch) + 1 if batch else state.progress.learnt
+            state.advance(belief=agent.show_belief(), learnt=learnt)
+
+    def _next_batch(self) -> dict[int, Observation]:
+        batch: dict[int, Observation] = {}
+        size = 0
+        for position, each in self.state.unlearnt(self.config.batch).items():
+            size += len(each.situation) + len(each.action) + len(each.outcome)
+            if batch and size > _BATCH_CHARACTERS:
+                break
+            batch[position] = each
+        return batch
+
+    def _allowed(self, question: ActionRequest) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(question.actions or self.config.actions or ()))
+
+    def _begin(self, actions: tuple[str, ...] = (), *, silent: bool = False) -> _Work:
+        """An agent with the current belief. A `silent` one has no models."""
+        config, number = self.config, 0 if silent else self.state.next_number()
+        journal = TrialJournal(self.state.store, 0, number, lambda event: None, lambda: None)
+        models = {} if silent else self._cast
+        cast = {role: self._backends.backend(name, journal, "") for role, name in models.items()}
+        asker = Asker(0, number, config.seed, config.prompts, cast, journal)
+
+        async def ask(*args: Any, **values: Any) -> Any:
+            # In an experiment a role that fails is scored and play goes on. Here it is an error.
+            try:
+                return await asker(*args, **values)
+            except NoAnswer as failure:
+                raise Stopped(str(failure)) from None
+
+        notes: dict[str, str] = {}
+        setting = Setting(config.description, config.prior, Briefing(actions), config.prompts)
+        voice = PromptedContext(
+            OpenForm(PROBLEM, setting), ask, notes.__setitem__, config.structured_prior
+        )
+        agent = self._agent.build(
+            AgentContext(PROBLEM, 1, generator(config.seed, "agent", number), voice)
+        )
+        assert isinstance(agent, ReadablePSRL)
+        if self.state.progress.belief:
+            agent.edit_belief(self.state.progress.belief)
+        return _Work(agent, voice, notes)
+
+
+def _state(situation: str, actions: tuple[str, ...] = ()) -> State:
+    return State(0, boxed(Situation(situation, actions)))
+
+
+def _step(seen: Observation) -> Step:
+    action, outcome = boxed(seen.action), boxed(seen.outcome)
+    return Step(_state(seen.situation), action, outcome, np.array([seen.reward]), _state(""))

@@ -1,0 +1,93 @@
+"""What every family of tasks gives the runner."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Protocol
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from llmpsrl.core.options import Options
+from llmpsrl.core.protocols import Environment
+from llmpsrl.families.problem import Problem
+from llmpsrl.llm.ask import Ask
+
+MAX_REWARD = 1e12
+
+Reward = Annotated[float, Field(ge=-MAX_REWARD, le=MAX_REWARD)]
+ANY_CASE = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+"""For a key whose value is one of a few words."""
+
+
+class StepLost(Exception):
+    """A live step began and its outcome was never recorded. It must not be taken again."""
+
+
+class OutcomeJournal(Protocol):
+    async def __call__(
+        self, produce: Callable[[], Awaitable[Any]], *, live: bool, placeholder: Any
+    ) -> Any:
+        """The JSON that a user's environment returns next, journalled.
+
+        On resume, `produce` runs again and must agree, unless it is `live`. A rehearsal of a live
+        task gets `placeholder`.
+        """
+
+
+@dataclass(frozen=True)
+class Services:
+    """What the runner lends to the environment of a single trial."""
+
+    ask: Ask
+    journalled: OutcomeJournal
+    story: str
+
+
+class Traits(BaseModel, frozen=True):
+    """What a report needs to know of a task, so that it never asks which task it is."""
+
+    horizon: int
+    reference: str | None = "psrl"
+    """The agent that others are compared with."""
+    beside: tuple[str, ...] = ("psrl",)
+    """The agents that run beside `llm-psrl` when none is named."""
+    explorer: str = "psrl"
+    """The exact agent that greedy play must lose to, if the setting is to test exploration."""
+    game: bool = False
+    """An episode costs 1 until the trial is solved."""
+    bandit: bool = False
+    live: bool = False
+    caveats: tuple[str, ...] = ()
+    """What to bear in mind about a prompted agent's results."""
+    notes: tuple[str, ...] = ()
+    """How the task's data were read."""
+    rows: int | None = None
+    """After so many episodes, a trial meets the same contexts again."""
+
+
+@dataclass(frozen=True)
+class LoadedTask:
+    """A task, ready to play."""
+
+    problem: Problem
+    traits: Traits
+    environment: Callable[[int, range, Services | None], Environment]
+    """From the seed and a block of trials. Only a block of one has services."""
+    templates: Mapping[str, str] = field(default_factory=dict)
+    """The template of each role in which a model plays the world."""
+
+
+class Parameters(Options):
+    """A task file's `[parameters]`. Once files are read into them, they are stored with a run."""
+
+    @classmethod
+    def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
+        """`given`, with what it names in other files brought in. `path_of` takes a key."""
+        return given
+
+    def defaults(self) -> dict[str, Any]:
+        """Values for the keys above `[parameters]` that a task file leaves out."""
+        return {}
+
+    def load(self) -> LoadedTask:
+        raise NotImplementedError

@@ -1,0 +1,199 @@
+"""Guess-the-secret games. An episode is one guess, and costs 1 if it is wrong."""
+
+import itertools
+import math
+import string
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from llmpsrl.core.protocols import Array, Briefing, State, Step
+from llmpsrl.core.seeds import Noise
+from llmpsrl.families.family import ANY_CASE, LoadedTask, Parameters, Traits
+from llmpsrl.families.guessing.problem import Guessing
+from llmpsrl.families.guessing.text import fold
+from llmpsrl.families.guessing.wordlists import clean_words, read_words
+
+MAX_SECRETS = 1_000_000
+MAX_LENGTH = 32
+MAX_SYMBOLS = 250
+_LIST_CAVEAT = "Exact agents and the mock know the list of secrets; language models do not."
+
+
+class GuessingParameters(Parameters):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    secrets: list[str] | None = None
+    """Left out, every string over `alphabet` of `length` is possible."""
+    dictionary: list[str] | None = None
+    """Known words beyond the secrets. A guess of a whole word must then be one of either."""
+    alphabet: str | None = None
+    length: Annotated[int, Field(ge=1, le=MAX_LENGTH)] | None = None
+    repeats: bool = True
+    step: Annotated[Literal["word", "symbol"], ANY_CASE] = "word"
+    feedback: Annotated[Literal["marks", "counts"], ANY_CASE] = "marks"
+    show_secrets: bool = False
+    secret: str | None = None
+    """Play this secret in every trial."""
+
+    @classmethod
+    def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
+        given = dict(given)
+        length = given.get("length") if isinstance(given.get("length"), int) else None
+        for key in ("secrets", "dictionary"):
+            if isinstance(given.get(key), str):
+                given[key] = read_words(path_of(key), length)
+            elif isinstance(given.get(key), list):
+                items = zip(map(str, given[key]), itertools.count(1))
+                given[key] = clean_words(items, length, f"The list '{key}'", "item")
+            if isinstance(given.get(key), list):
+                length = len(given[key][0])
+        return given
+
+    @field_validator("alphabet", mode="before")
+    @classmethod
+    def _single_symbols(cls, alphabet: Any) -> Any:
+        listed = alphabet if isinstance(alphabet, list) else [alphabet]
+        pieces = " ".join(map(str, listed)).replace(",", " ").split()
+        symbols = fold(written := "".join(pieces))
+        if 1 < len(pieces) < len(symbols) and len(set(symbols)) < len(symbols):
+            raise ValueError('a symbol is one letter or digit. For colours write, say, "rgby"')
+        if twins := [s for s in written if s != s.lower() and s.lower() in written]:
+            raise ValueError(f"'{twins[0]}' and '{twins[0].lower()}' are one symbol. Replace one")
+        return symbols
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.feedback == "counts" and self.step == "symbol":
+            raise ValueError('feedback = "counts" needs step = "word"')
+        if self.secrets is None and not (self.alphabet and self.length):
+            raise ValueError("give a list of `secrets`, or an `alphabet` and a `length`")
+        if self.secrets is None and self.dictionary:
+            raise ValueError("a `dictionary` needs a list of `secrets`")
+        if len(self._symbols) > MAX_SYMBOLS or not self._symbols.isalnum():
+            raise ValueError(f"the alphabet must be at most {MAX_SYMBOLS} letters and digits")
+        if self._length > MAX_LENGTH:
+            raise ValueError(f"words may have at most {MAX_LENGTH} symbols")
+        if self._count == 0:
+            raise ValueError("repeats = false leaves no possible secret")
+        if self._count > MAX_SECRETS:
+            raise ValueError(
+                f"{self._count:,} possible secrets are too many to solve exactly; the limit is "
+                f"{MAX_SECRETS:,}. Use fewer symbols, a shorter length or a shorter list"
+            )
+        if self.secret is not None:
+            self._check_secret(fold(self.secret.strip()))
+        return self
+
+    def _check_secret(self, secret: str) -> None:
+        if len(secret) != self._length or not set(secret) <= set(self._symbols):
+            raise ValueError(f"the secret must be {self._length} symbols from {self._symbols}")
+        if not self._playable([secret]):
+            raise ValueError("the secret may not repeat a symbol")
+        if self.dictionary and secret not in self._known:
+            raise ValueError(f"the secret '{secret}' is not in the dictionary")
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset([*(self.secrets or ()), *(self.dictionary or ())])
+
+    @property
+    def _length(self) -> int:
+        return len(self.secrets[0]) if self.secrets else self.length or 0
+
+    @cached_property
+    def _symbols(self) -> str:
+        used = set("".join(self._known))
+        if self.alphabet:
+            symbols = set(self.alphabet)
+            if strangers := used - symbols:
+                raise ValueError(f"the words use '{min(strangers)}', which the alphabet lacks")
+            return "".join(sorted(symbols))
+        # A short list lacks some letters, and a player who cannot see it may still try them.
+        groups = (set(string.ascii_lowercase), set(string.digits))
+        return "".join(sorted(used.union(*(group for group in groups if group & used))))
+
+    @property
+    def _count(self) -> int:
+        if self.secrets is not None:
+            return len(self._playable(self.secrets))
+        symbols = len(self._symbols)
+        return int(symbols**self._length) if self.repeats else math.perm(symbols, self._length)
+
+    def _playable(self, words: list[str]) -> list[str]:
+        return words if self.repeats else [word for word in words if len(set(word)) == len(word)]
+
+    def _possible(self, secret: str | None) -> list[str]:
+        if self.secrets is None:
+            if self.repeats:
+                return list(map("".join, itertools.product(self._symbols, repeat=self._length)))
+            return list(map("".join, itertools.permutations(self._symbols, self._length)))
+        if secret is None or secret in self.secrets:
+            return self._playable(self.secrets)
+        return self._playable(sorted({secret, *self._known}))
+
+    def load(self) -> LoadedTask:
+        secret = None if self.secret is None else fold(self.secret.strip())
+        problem = Guessing(
+            alphabet=self._symbols,
+            words=np.array(self._possible(secret)),
+            dictionary=self._known if self.dictionary and self.step == "word" else frozenset(),
+            by_symbol=self.step == "symbol",
+            counts_only=self.feedback == "counts",
+            repeats=self.repeats,
+            listed=self.secrets is not None,
+            show_secrets=self.show_secrets,
+        )
+
+        def environment(seed: int, trials: range, _: object) -> "GuessingEnvironment":
+            if secret is not None:
+                return GuessingEnvironment(problem, problem.encode(np.full(len(trials), secret)))
+            drawn = (Noise(seed, "secret", trials).first(1)[:, 0] * problem.size).astype(np.intp)
+            return GuessingEnvironment(problem, problem.secrets.T[drawn])
+
+        caveats = (_LIST_CAVEAT,) if problem.listed and not self.show_secrets else ()
+        return LoadedTask(
+            problem, Traits(horizon=problem.horizon, game=True, caveats=caveats), environment
+        )
+
+
+class GuessingEnvironment:
+    def __init__(self, problem: Guessing, secrets: Array) -> None:
+        self.truth = secrets
+        self.episode_over = False
+        self.solved = False
+        self._problem = problem
+        self._unsolved = np.ones(len(secrets), dtype=bool)
+        self._state = self._start = State(0, secrets[:, :0].copy())
+
+    async def briefing(self) -> Briefing:
+        return Briefing()
+
+    async def reset(self, episode: int) -> State:
+        self._state = self._start
+        return self._state
+
+    async def step(self, action: Array) -> tuple[Step, Array]:
+        state = self._state
+        marks = self._problem.feedback(self.truth.T, action.T, state.step).T
+        entered = np.concatenate([state.value, action], axis=1)
+        matches = entered == self.truth[:, : entered.shape[1]]
+        on_course = matches.all(axis=1)
+        # The guess is lost at its first wrong symbol, and cannot be lost again.
+        lost_now = matches[:, : state.value.shape[1]].all(axis=1) & ~on_course
+        regret = (lost_now & self._unsolved).astype(float)
+        self.episode_over = entered.shape[1] == self._problem.length
+        won = on_course & self._unsolved & self.episode_over
+        self._unsolved &= ~won
+        self.solved = not self._unsolved.any()
+        self._state = State(state.step + 1, entered)
+        return Step(state, action, marks, won.astype(float), self._state), regret
+
+    def abandon(self, *, penalise: bool) -> tuple[Array, Array]:
+        entered = self._state.value
+        on_course = (entered == self.truth[:, : entered.shape[1]]).all(axis=1)
+        return (on_course & self._unsolved).astype(float), np.zeros(len(entered))

@@ -1,0 +1,52 @@
+"""Read lists of words as people save them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.files import read_text
+from llmpsrl.core.text import shorten
+from llmpsrl.families.guessing.text import fold
+
+_WORD = re.compile(r'[^\s,;|"\ufeff\u200b]+')
+
+
+def read_words(path: Path, length: int | None) -> list[str]:
+    """One word a line, or several between commas, semicolons or spaces. `#` starts a comment."""
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    words = ((word, n) for n, line in lines for word in _WORD.findall(line.partition("#")[0]))
+    return clean_words(words, length, str(path), "line")
+
+
+def clean_words(
+    numbered: Iterable[tuple[str, int]], length: int | None, source: str, unit: str
+) -> list[str]:
+    """Sorted, in lower case, each once. `length` keeps only words of so many letters or digits."""
+    places: dict[str, int] = {}
+    for word, number in numbered:
+        places.setdefault(fold(word.strip()), number)
+    places.pop("", None)
+    if not places:
+        raise BadInput(f"{source} holds no words.")
+
+    def fault(word: str, reason: str) -> BadInput:
+        return BadInput(f"{source}, {unit} {places[word]}: '{shorten(word, 30)}' {reason}.")
+
+    usual = length or Counter(map(len, places)).most_common(1)[0][0]
+    words = [word for word in places if len(word) == usual and (word.isalnum() or not length)]
+    if length is None and (odd := [word for word in places if len(word) != usual]):
+        raise fault(
+            odd[0],
+            f"has {len(odd[0])} symbols where most have {usual}. Remove it and any other column, "
+            f"or set length = {usual} to keep only those",
+        )
+    if not words:
+        raise BadInput(f"{source} holds no word of length {length}.")
+    if odd := [word for word in words if not word.isalnum()]:
+        raise fault(odd[0], "is not just letters and digits. Remove it")
+    numbers = [word for word in words if word.isdigit()]
+    if numbers and sum(word.isalpha() for word in words) == len(words) - len(numbers) > 0:
+        raise fault(numbers[0], "is a number among words. Keep only the column of words")
+    return sorted(words)

@@ -1,0 +1,145 @@
+"""The text form: one trial of a problem as a language model reads and answers it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from llmpsrl.bayes.belief import Belief
+from llmpsrl.bayes.constraints import Spelling
+from llmpsrl.core.protocols import Array, Briefing, State, Step
+from llmpsrl.families.problem import Hypothesis, Problem, Solvable
+from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.llm.replies import match_label
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The words around one trial's rules."""
+
+    story: str
+    prior: str | None
+    """None asks for the family's own statement of its exact prior."""
+    briefing: Briefing
+    prompts: Prompts
+
+
+class TextStep(NamedTuple):
+    state: str
+    action: str
+    observation: str
+    reward: float
+
+
+class Choices(NamedTuple):
+    """What an action may be: one of `labels`, a match for `pattern`, or else any text."""
+
+    labels: tuple[str, ...] = ()
+    pattern: str | None = None
+
+
+class TextForm(ABC):
+    problem: Problem
+    hypothesis_reply: type[BaseModel]
+    """The schema in which a sampler states a hypothesis."""
+    spelling: Spelling | None = None
+    """The shape of what is hidden, if that is a string of symbols."""
+    borrows: tuple[str, ...] = ()
+    """The templates of other families that it takes words from."""
+
+    def __init__(self, problem: Any, setting: Setting) -> None:
+        self.problem = problem
+        self.labels = setting.briefing.labels
+        self.prompts = setting.prompts
+        rules = self.say("rules")(problem, self.labels)
+        self.description = "\n\n".join(filter(None, (setting.story, setting.briefing.text, rules)))
+        self.prior = setting.prior or self.say("prior")(problem, self.labels)
+        self.has_own_prior = bool(setting.prior)
+        self.hypothesis_format = self.say("hypothesis_format")(problem)
+
+    @property
+    def longest_reply(self) -> int:
+        """The tokens that a whole hypothesis or belief may take, where that grows with the task."""
+        return 0
+
+    def say(self, macro: str) -> Callable[..., str]:
+        return self.prompts.macro(f"families/{self.problem.family}", macro)
+
+    def choices(self, state: State) -> Choices:
+        return Choices(self.labels)
+
+    def read_action(self, state: State, text: str) -> Array:
+        """Raises `InvalidReply` for an action that the rules do not allow."""
+        return np.array([match_label(text, self.labels)])
+
+    def show_action(self, action: Array) -> str:
+        return self.labels[int(action[0])]
+
+    def show_step(self, step: Step) -> TextStep:
+        state, action = self.show_state(step.state), self.show_action(step.action)
+        return TextStep(state, action, self.show_observation(step), rounded(step.reward[0], 6))
+
+    @abstractmethod
+    def show_state(self, state: State) -> str: ...
+
+    @abstractmethod
+    def show_observation(self, step: Step) -> str: ...
+
+    @abstractmethod
+    def read_hypothesis(self, reply: Any) -> Hypothesis:
+        """From a `hypothesis_reply`. Raises `InvalidReply` if it describes no environment."""
+
+    @abstractmethod
+    def show_hypothesis(self, hypothesis: Hypothesis) -> str: ...
+
+    def public_belief(self) -> Belief:
+        """The family's prior, with no more in it than its prose tells a model."""
+        return Belief()
+
+    def read_candidate(self, name: str) -> str:
+        """A candidate's one spelling. Raises `InvalidReply` if the rules do not allow it."""
+        return " ".join(name.split())
+
+    @abstractmethod
+    def draw(self, belief: Belief, rng: np.random.Generator) -> Hypothesis:
+        """One hypothesis from `belief` alone, all of whose candidates are taken as possible."""
+
+    def scene(self) -> dict[str, Any]:
+        """JSON from which a screen can draw the empty board. `board` says which kind."""
+        return {"board": "transcript"}
+
+    def sketch(self, step: Step, posterior: Any) -> dict[str, Any]:
+        """JSON from which a screen can draw a step. `posterior` has seen it, if there is one."""
+        return {}
+
+
+class ExactForm(TextForm):
+    """The text form of a problem with exact roles, whose answers it can put into words."""
+
+    problem: Solvable
+
+    @abstractmethod
+    def write_hypothesis(self, hypothesis: Hypothesis) -> dict[str, Any]:
+        """The JSON of a `hypothesis_reply`."""
+
+    @abstractmethod
+    def to_belief(self, posterior: Any) -> Belief: ...
+
+    @abstractmethod
+    def to_posterior(self, belief: Belief) -> Any:
+        """The exact posterior that `belief` states. What it leaves out keeps its prior."""
+
+    def public_belief(self) -> Belief:
+        return self.to_belief(self.problem.prior(1))
+
+    def draw(self, belief: Belief, rng: np.random.Generator) -> Hypothesis:
+        return self.to_posterior(belief).sample(rng)
+
+
+def rounded(number: float, digits: int = 4) -> float:
+    """A number that prints briefly: `1` and not `1.0`, to so many significant digits."""
+    short = float(f"{number:.{digits}g}")
+    return int(short) if short.is_integer() and abs(short) < 1e15 else short

@@ -1,0 +1,116 @@
+"""Price each attempt: reserve its worst case, send it, then journal what it cost."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from llmpsrl.llm.billing.budget import Budget, Claim, Spend
+from llmpsrl.llm.billing.journal import Call, Journal
+from llmpsrl.llm.billing.prices import Price
+from llmpsrl.llm.model import Model, ProviderStopped, Reply, Request, Transient, Usage
+
+# A token is at least a byte; the rest allows for a chat template and a provider's own preamble.
+_FRAMING_TOKENS = 1000
+DEAREST = Price.flat(30, 180)
+"""What a model of unknown price is taken to cost, until its first reply."""
+_OUTPUT_TO_INPUT = 10
+"""An output token costs from one to so many input tokens, and a cached one so many times less."""
+
+
+@dataclass(frozen=True)
+class Meter:
+    """What a model's tokens cost, and which cap they count against."""
+
+    price: Price | None
+    self_hosted: bool
+    states_cost: bool = False
+    remote: bool = False
+    """It is someone else's server."""
+
+    def spend(self, cost: float | None, tokens: int) -> Spend:
+        if self.price is None and not self.self_hosted:
+            return Spend(cost or 0.0, tokens)
+        return Spend(cost or 0.0, 0)
+
+    def expected(self, usage: Usage) -> Spend:
+        return self.spend(self.price.cost(usage) if self.price else None, usage.total)
+
+
+class CostBound:
+    """A bound on a model's calls: its listed price, or what its provider has charged if dearer."""
+
+    def __init__(self, meter: Meter, earlier: Iterable[tuple[Usage, float | None]] = ()) -> None:
+        self.meter = meter
+        self.in_doubt = meter.states_cost and meter.price is None
+        """No reply has yet shown whether, and what, the provider charges."""
+        self._per_input = self._per_output = 0.0
+        for usage, cost in earlier:
+            self.learn(usage, cost)
+
+    def learn(self, usage: Usage, cost: float | None) -> None:
+        """A reply states one total, so each rate is the highest that could lie behind it."""
+        self.in_doubt = False
+        listed = self.meter.price
+        if not cost or (listed and cost <= 1.001 * listed.worst_case(usage.input, usage.output)):
+            return
+        read = max(1, usage.input - usage.cache_read + usage.cache_read / _OUTPUT_TO_INPUT)
+        self._per_input = max(self._per_input, cost / (read + usage.output))
+        self._per_output = max(self._per_output, cost / (read / _OUTPUT_TO_INPUT + usage.output))
+
+    def worst_case(self, read: int, written: int) -> float | None:
+        stated = read * self._per_input + written * self._per_output
+        listed = self.meter.price
+        return max(stated, listed.worst_case(read, written)) if listed else stated or None
+
+
+@dataclass(frozen=True)
+class Metered:
+    """A model whose every attempt is reserved against the budget, and then journalled."""
+
+    model: Model
+    name: str
+    bound: CostBound
+    budget: Budget
+    journal: Journal
+
+    async def complete(self, request: Request) -> Reply:
+        # The schema counts twice: it is in the system message, and some providers add it again.
+        sizes = [len(message.text.encode(errors="replace")) for message in request.messages]
+        most = (sum(sizes) + sizes[0] + _FRAMING_TOKENS, request.max_tokens)
+        claim = await self.budget.reserve(partial(self._claim, *most))
+        charge, spent = None, Spend()
+        try:
+            if claim.worst:
+                cost = self.bound.worst_case(*most)
+                charge = self.journal.charge(request.place, self.name, claim.worst, cost)
+            spent, started = claim.worst, time.perf_counter()
+            reply = await self.model.complete(request)
+            self.bound.learn(reply.usage, reply.cost)
+            call = self._call(request, reply, time.perf_counter() - started)
+            spent = self.bound.meter.spend(call.cost, reply.usage.total)
+            self.journal.settle(charge, call, spent)
+        except (Transient, ProviderStopped) as failure:
+            if charge is not None and not failure.maybe_billed:
+                self.journal.refund(charge)
+                spent = Spend()
+            raise
+        finally:
+            self.budget.settle(claim, spent)
+        return reply
+
+    def _claim(self, read: int, written: int) -> Claim:
+        meter = self.bound.meter
+        worst = meter.spend(self.bound.worst_case(read, written), read + written)
+        caution = DEAREST.worst_case(read, written) if self.bound.in_doubt else 0.0
+        # A user's own server or function may well be free, so it is slowed but never refused.
+        if not meter.remote:
+            caution = min(caution, self.budget.dollars_left)
+        return Claim(worst, caution)
+
+    def _call(self, request: Request, reply: Reply, seconds: float) -> Call:
+        cost, price = reply.cost, self.bound.meter.price
+        if cost is None and price:
+            cost = price.cost(reply.usage)
+        place, messages = request.place, request.messages
+        return Call(place, self.name, messages, request.max_tokens, reply, cost, seconds)

@@ -1,0 +1,210 @@
+"""Read `provider:id,setting=value,...`, and refuse settings that the model cannot honour."""
+
+import ipaddress
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from llmpsrl.core.errors import BadInput, suggest
+from llmpsrl.core.options import split_options, validate
+from llmpsrl.core.text import shorten
+from llmpsrl.llm.providers.catalog import PROVIDERS, RETIRED, Profile, Provider, profile_of
+from llmpsrl.llm.providers.settings import ModelSettings, plain_url
+
+PLAIN_LIMITS = (2048, 8192)
+THINKING_LIMITS = (8192, 32768)
+DEEP_THINKING_LIMITS = (16384, 65536)
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    provider: str
+    id: str
+    """Empty for the mock, and `file.py:Name` for a user's own model."""
+    settings: ModelSettings = field(default_factory=ModelSettings)
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}:{self.id}" if self.id else self.provider
+
+    @property
+    def given(self) -> dict[str, str]:
+        """The settings that are set, as text."""
+        return {
+            key: repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+            for key, value in self.settings
+            if value is not None
+        }
+
+    @property
+    def text(self) -> str:
+        """The canonical form, which `parse_model` reads back equal. It never holds a key."""
+        return ",".join([self.name, *(f"{key}={value}" for key, value in self.given.items())])
+
+    @property
+    def label(self) -> str:
+        return self.settings.label or self.text
+
+    @property
+    def row(self) -> Provider:
+        return PROVIDERS[self.provider]
+
+    @property
+    def profile(self) -> Profile:
+        return profile_of(self.name)
+
+    @property
+    def thinks(self) -> bool:
+        effort = self.settings.effort
+        return self.profile.thinks if effort is None else effort != "none"
+
+    @property
+    def output_limits(self) -> tuple[int, int]:
+        """The first output limit, and the largest to try after a cut-off."""
+        if limit := self.settings.max_tokens:
+            return limit, limit
+        if self.row.output_limits:
+            return self.row.output_limits
+        if self.settings.effort in ("high", "xhigh", "max"):
+            return DEEP_THINKING_LIMITS
+        return THINKING_LIMITS if self.thinks else PLAIN_LIMITS
+
+    @property
+    def endpoint(self) -> str:
+        """What shares a limiter: the server's address, or the name of a model in this process."""
+        row = self.row
+        url = self.settings.base_url or _url_from_environment(row) or row.url
+        if url is None:
+            return self.name
+        if row.wire == "messages":
+            return url.removesuffix("/v1")
+        return f"{url}/v1" if row.self_hosted and not urlsplit(url).path else url
+
+    @property
+    def on_loopback(self) -> bool:
+        if self.row.wire is None:
+            return False
+        host = urlsplit(self.endpoint).hostname or ""
+        try:
+            address = ipaddress.ip_address(host)
+        except ValueError:
+            return host == "localhost"
+        return address.is_loopback or address.is_unspecified
+
+    @property
+    def self_hosted(self) -> bool:
+        return self.row.self_hosted or (self.provider == "compat" and self.on_loopback)
+
+    @property
+    def on_own_server(self) -> bool:
+        """False once `base_url` points away from the provider."""
+        url = self.settings.base_url
+        return url is None or urlsplit(url)[:2] == urlsplit(self.row.url or "")[:2]
+
+    @property
+    def key_variable(self) -> str | None:
+        """Where the key comes from. A provider's usual key does not follow `base_url` elsewhere."""
+        return self.settings.key_env or (self.row.key_env if self.on_own_server else None)
+
+    def with_settings(self, settings: Mapping[str, str]) -> "ModelSpec":
+        return _build(self.provider, self.id, {**self.given, **settings})
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def parse_model(text: str) -> ModelSpec:
+    name, settings = split_options(text)
+    provider, _, model_id = (part.strip() for part in name.partition(":"))
+    if provider not in PROVIDERS:
+        raise BadInput(
+            f"'{shorten(provider, 60)}' is not a provider; write a model as provider:id. "
+            + suggest(provider, PROVIDERS)
+        )
+    _check_id(provider, model_id)
+    return _build(provider, model_id, settings)
+
+
+def _check_id(provider: str, model_id: str) -> None:
+    if provider == "mock":
+        if model_id:
+            raise BadInput("The mock has no id. Write mock, or mock,fault=greedy-sampler.")
+    elif provider == "python":
+        file, _, name = model_id.rpartition(":")
+        if not (file and name.isidentifier()):
+            raise BadInput("Write a model of your own as python:file.py:Name.")
+    elif not model_id:
+        example = PROVIDERS[provider].inexpensive_model or "ID"
+        raise BadInput(f"'{provider}' needs a model's id. Write it as {provider}:{example}.")
+    if not model_id.isprintable():
+        raise BadInput(f"The id after '{provider}:' holds a control character. Remove it.")
+
+
+def _build(provider: str, model_id: str, settings: Mapping[str, str]) -> ModelSpec:
+    name = ModelSpec(provider, model_id).name
+    spec = ModelSpec(provider, model_id, validate(ModelSettings, settings, name))
+    for check in (_misplaced_setting, _retirement, _effort_fault, _sampling_fault):
+        if fault := check(spec):
+            raise BadInput(f"{name}: {fault}")
+    return spec
+
+
+def _misplaced_setting(spec: ModelSpec) -> str | None:
+    for key in spec.given:
+        if key not in spec.row.settings:
+            return (
+                f"the setting '{key}' does not apply to this model. "
+                f"Remove it; the settings here are {', '.join(spec.row.settings)}."
+            )
+    if spec.row.wire and not (spec.row.url or spec.settings.base_url):
+        return "the server's address is missing. Add it, as in ,base_url=http://127.0.0.1:8000/v1"
+    return None
+
+
+def _retirement(spec: ModelSpec) -> str | None:
+    # A gateway may go on serving an id that its maker has dropped.
+    if RETIRED.fullmatch(spec.name) and spec.endpoint == spec.row.url:
+        current = f"{spec.provider}:{spec.row.inexpensive_model}"
+        return f"this model has been retired. Use a current one, such as {current}."
+    return None
+
+
+def _effort_fault(spec: ModelSpec) -> str | None:
+    effort, efforts = spec.settings.effort, spec.profile.efforts
+    if effort is None or effort in efforts:
+        return None
+    remedy = f"Choose from: {', '.join(efforts)}" if efforts else "Remove the setting"
+    return f"this model does not take effort={effort}. {remedy}."
+
+
+def _sampling_fault(spec: ModelSpec) -> str | None:
+    profile, temperature = spec.profile, spec.settings.temperature
+    keys = [key for key in ("temperature", "top_p") if key in spec.given]
+    if not keys:
+        return None
+    if profile.sampling == "never":
+        return f"this model does not take {keys[0]}. Remove the setting, or use another model."
+    if profile.sampling == "without thinking" and spec.thinks:
+        return f"this model does not honour {keys[0]} while it thinks. Set effort=none as well."
+    if profile.one_sampling_setting and len(keys) > 1:
+        return "this model takes temperature or top_p, but not both. Remove one."
+    if profile.max_temperature and temperature and temperature > profile.max_temperature:
+        return f"temperature runs from 0 to {profile.max_temperature:g} on this model. Lower it."
+    return None
+
+
+def _url_from_environment(row: Provider) -> str | None:
+    url = os.environ.get(row.url_env, "").strip() if row.url_env else ""
+    if not url:
+        return None
+    if row.self_hosted and "://" not in url:
+        # OLLAMA_HOST is usually `host`, `host:port` or `:port`.
+        usual = urlsplit(row.url or "")
+        host = f"{usual.hostname}{url}" if url.startswith(":") else url.rstrip("/")
+        has_port = host.rpartition(":")[2].isdigit()
+        url = f"http://{host}" if has_port else f"http://{host}:{usual.port}"
+    try:
+        return plain_url(url)
+    except ValueError as error:
+        raise BadInput(f"The environment variable {row.url_env} is wrong: {error}.") from None

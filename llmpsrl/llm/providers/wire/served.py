@@ -1,0 +1,135 @@
+"""A model behind a server: one attempt, from request to checked reply."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from llmpsrl.core.text import shorten
+from llmpsrl.llm.model import (
+    Ending,
+    ProviderStopped,
+    Reply,
+    Request,
+    Transient,
+    Usage,
+    estimate_tokens,
+)
+from llmpsrl.llm.providers.spec import ModelSpec
+from llmpsrl.llm.providers.wire.chat import CHAT
+from llmpsrl.llm.providers.wire.client import Client, NoResponse
+from llmpsrl.llm.providers.wire.failures import QUOTED_CHARACTERS, failure
+from llmpsrl.llm.providers.wire.format import Overflow, Unfinished, Wire
+from llmpsrl.llm.providers.wire.messages import MESSAGES
+from llmpsrl.llm.providers.wire.responses import RESPONSES
+from llmpsrl.llm.providers.wire.transports import Response
+
+WIRES: Mapping[str, Wire] = {"responses": RESPONSES, "messages": MESSAGES, "chat": CHAT}
+
+HOSTED_SECONDS = 600.0
+# A local server may queue every call in flight behind one slot.
+SELF_HOSTED_SECONDS = 1800.0
+# No server's context is so small that a shorter prompt would be cut.
+SHORTEST_CUT_PROMPT = 1024
+
+# Each of these takes at least one token in practice; spaces and punctuation may take almost none.
+_PIECE = re.compile(r"[^\W\d_]{1,12}|\d{1,3}")
+
+
+class ServedModel:
+    def __init__(self, spec: ModelSpec, wire: Wire, client: Client) -> None:
+        self._spec = spec
+        self._wire = wire
+        self.client = client
+        self._headers = wire.headers(spec)
+        usual = SELF_HOSTED_SECONDS if spec.self_hosted else HOSTED_SECONDS
+        self._seconds = spec.settings.timeout or usual
+
+    async def complete(self, request: Request) -> Reply:
+        body = self._wire.write(self._spec, request)
+        try:
+            response = await self.client.post(self._wire.path, body, self._headers, self._seconds)
+        except NoResponse as error:
+            raise self._unreachable(error) from None
+        reply = self._read(response)
+        usage = _whole_usage(reply, request)
+        self._check_prompt_was_read(request, usage.input)
+        return replace(
+            reply,
+            text=self.client.without_key(reply.text),
+            usage=usage,
+            ending=_ending(reply, request),
+            served_model=self.client.without_key(reply.served_model) or self._spec.id,
+        )
+
+    def _read(self, response: Response) -> Reply:
+        spec = self._spec
+        # A limit can cut a reply within a character, which is no reason to lose the reply.
+        body: Any = response.content.decode(errors="replace")
+        with suppress(ValueError, RecursionError):
+            body = json.loads(body)
+        if response.status < 300 and isinstance(body, dict) and not body.get("error"):
+            try:
+                return self._wire.read(body)
+            except ValidationError:
+                pass
+            except Unfinished as error:
+                reason = f"{spec.name} broke off its reply ({self._quote(error)})"
+                raise Transient(reason, maybe_billed=True) from None
+            except Overflow:
+                reason = f"{spec.name} ran out of context. {spec.row.to_raise_context}."
+                raise ProviderStopped(reason, maybe_billed=True) from None
+        raise failure(spec, response, body, self.client.redact)
+
+    def _unreachable(self, error: NoResponse) -> Transient | ProviderStopped:
+        spec, why = self._spec, self._quote(error)
+        if error.sent:
+            return Transient(f"{spec.name} did not answer ({why})", maybe_billed=True)
+        reason = f"{spec.name} cannot be reached at {spec.endpoint} ({why}). {spec.row.to_start}."
+        # A server that has answered may be restarting; one that never has was not started.
+        if spec.self_hosted and not self.client.has_answered:
+            return ProviderStopped(reason)
+        return Transient(reason)
+
+    def _quote(self, error: Exception) -> str:
+        return shorten(self.client.redact(str(error)), QUOTED_CHARACTERS)
+
+    def _check_prompt_was_read(self, request: Request, tokens_read: int) -> None:
+        """Some servers cut a prompt to their context, and say so only through their count."""
+        prompt = "\n".join(message.text for message in request.messages)
+        if len(prompt) < 2 * SHORTEST_CUT_PROMPT or tokens_read >= estimate_tokens(prompt) * 0.7:
+            return
+        fewest = int(len(_PIECE.findall(prompt)) * 0.9)
+        if fewest >= SHORTEST_CUT_PROMPT and tokens_read < fewest:
+            raise ProviderStopped(
+                f"The server cut the prompt: {self._spec.name} read {tokens_read:,} tokens of at "
+                f"least {fewest:,}. {self._spec.row.to_raise_context}.",
+                maybe_billed=True,
+            )
+
+
+def _ending(reply: Reply, request: Request) -> Ending:
+    """Ollama's Responses endpoint calls a reply complete even when the limit ended it."""
+    at_limit = reply.usage.output >= request.max_tokens and not reply.text.rstrip().endswith("}")
+    return "cut-off" if at_limit and reply.ending == "complete" else reply.ending
+
+
+def _whole_usage(reply: Reply, request: Request) -> Usage:
+    """Estimate the counts that the server left out, and keep each part within its total."""
+    usage = reply.usage
+    read, written, cached = usage.input, usage.output, usage.cache_read + usage.cache_write
+    if cached > read:
+        read += cached  # This server counts only what it did not have cached.
+    if not read:
+        read = sum(estimate_tokens(message.text) for message in request.messages)
+    if not written and reply.ending == "cut-off":
+        written = request.max_tokens
+    if not written and reply.text:
+        written = estimate_tokens(reply.text)
+    if usage.thinking > written:
+        written += usage.thinking
+    return replace(usage, input=read, output=written)

@@ -1,0 +1,199 @@
+"""Replay a log to an agent (Li et al. 2011), and record what it chooses for every row.
+
+An agent learns from a row only if it chose the logged action, and then with chance p_min / p.
+Every row is so kept with the same chance, whatever its context and whatever the agent chose, which
+makes the kept rows a faithful run of that agent.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from llmpsrl.agents.catalog import AGENTS
+from llmpsrl.agents.context import AgentContext, PromptedContext
+from llmpsrl.agents.spec import USER_CODE, AgentSpec, parse_agent
+from llmpsrl.bayes.belief import Quantity, Rate
+from llmpsrl.core.errors import BadInput, NoAnswer, Stopped
+from llmpsrl.core.protocols import Agent, Array, Briefing, State, Step
+from llmpsrl.core.seeds import generator
+from llmpsrl.core.usercode import MEND, without_paths
+from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.contextual.problem import Contextual
+from llmpsrl.families.forms import text_form
+from llmpsrl.families.text import Setting
+from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.offpolicy.log import Log, LogColumns
+from llmpsrl.runs.config.run_config import Seed, Several
+
+MAX_DECISIONS = 20_000_000
+"""Rows × trials, for each agent."""
+_BLOCK_NUMBERS = 2_000_000
+_SECONDS_BETWEEN_PAUSES = 0.1
+
+OnProgress = Callable[[str, float], None]
+"""Is told an agent's label, and the share of its work that is done."""
+
+
+class EvaluationConfig(LogColumns):
+    agents: Several = ("lin-ts", "lin-ucb", "random")
+    trials: Annotated[int, Field(ge=1, le=1000)] = 10
+    seed: Seed = 0
+    in_order: bool = False
+    """Every trial follows the file's order, instead of a shuffle of its own."""
+    thin_to: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Stands in for the least propensity."""
+
+    def keep_rate(self, log: Log) -> float:
+        return max(self.thin_to or 0, float(log.propensities.min()))
+
+
+@dataclass(frozen=True)
+class EvaluatedAgent:
+    label: str
+    spec: AgentSpec
+    problem: Contextual | Bandit
+
+
+@dataclass(frozen=True)
+class ReplayedChoices:
+    """Both are `(trials, rows)`, with the rows in the file's order."""
+
+    actions: Array
+    kept: Array
+
+
+def evaluated_agents(log: Log, config: EvaluationConfig) -> list[EvaluatedAgent]:
+    """Raises `BadInput` for whatever cannot be replayed, before any work."""
+    if log.rows * config.trials > MAX_DECISIONS:
+        raise BadInput(
+            f"{log.rows:,} rows × {config.trials:,} trials is over the limit of "
+            f"{MAX_DECISIONS:,} decisions. Use fewer --trials."
+        )
+    found: dict[str, EvaluatedAgent] = {}
+    problems = _problems(log)
+    for spec in map(parse_agent, dict.fromkeys(config.agents)):
+        problem = _fitting(spec, problems)
+        if problem is None:
+            able = [name for name in AGENTS if _fitting(parse_agent(name), problems)]
+            raise BadInput(
+                f"{spec.text} cannot be evaluated on this log. These can: {', '.join(able)}."
+            )
+        spec.roles(problem)
+        spec.kind.check(problem, spec.options, math.ceil(log.rows * config.keep_rate(log)))
+        label = spec.label or without_paths(spec.text)
+        if found.setdefault(label, EvaluatedAgent(label, spec, problem)).spec.text != spec.text:
+            raise BadInput(f"Two agents would be called '{label}'. Give each its own label=.")
+    return list(found.values())
+
+
+def _problems(log: Log) -> list[Contextual | Bandit]:
+    """An agent plays the first that it fits. As a plain bandit, a log has no contexts."""
+    arms, features, binary = len(log.arms), log.contexts.shape[1], log.binary
+    spread = float(log.rewards.std()) or 1.0
+    prior = Rate(1, 1) if binary else Quantity(float(log.rewards.mean()), spread, spread)
+    if features:
+        return [Contextual(arms, features, binary, log.columns), Bandit(arms, prior)]
+    return [Bandit(arms, prior), Contextual(arms, 1, binary)]
+
+
+def _fitting(spec: AgentSpec, problems: list[Contextual | Bandit]) -> Contextual | Bandit | None:
+    kind = spec.kind
+    if (
+        kind.sees_truth
+        or kind.plans_to_the_end
+        or (kind.textual and not spec.name.startswith(USER_CODE))
+    ):
+        return None
+    return next((problem for problem in problems if kind.fits(problem, spec.options)), None)
+
+
+async def replay(
+    log: Log, config: EvaluationConfig, who: EvaluatedAgent, progress: OnProgress
+) -> ReplayedChoices:
+    spec, problem = who.spec, who.problem
+    most = 1 if spec.kind.textual else spec.kind.block(problem, spec.options) or config.trials
+    size = max(1, min(most, _BLOCK_NUMBERS // problem.size))
+    blocks = []
+    for first in range(0, config.trials, size):
+        trials = range(first, min(first + size, config.trials))
+
+        def advanced(share: float, trials: range = trials) -> None:
+            progress(who.label, (trials.start + share * len(trials)) / config.trials)
+
+        try:
+            blocks.append(await _ReplayBlock(log, config, who, trials).play(advanced))
+        except (NoAnswer, Stopped) as fault:
+            raise BadInput(str(fault).removesuffix(MEND).strip()) from None
+    return ReplayedChoices(
+        np.vstack([b.actions for b in blocks]), np.vstack([b.kept for b in blocks])
+    )
+
+
+class _ReplayBlock:
+    """Each trial goes through the rows at its own pace, and all learn from a kept row together."""
+
+    def __init__(
+        self, log: Log, config: EvaluationConfig, who: EvaluatedAgent, trials: range
+    ) -> None:
+        self._log, self._agent = log, _build(log, config, who, trials)
+        self._trial = np.arange(len(trials))
+        # Like a run's noise, these are the same for every agent.
+        draws = [generator(config.seed, "replay", trial) for trial in trials]
+        chance = config.keep_rate(log) / log.propensities
+        self._keeps = np.array(
+            [np.where(r.random(log.rows) < chance, log.actions, -1) for r in draws]
+        )
+        """The choice with which a row is kept, if any."""
+        in_order = np.arange(log.rows)
+        self._order = np.array(
+            [in_order if config.in_order else r.permutation(log.rows) for r in draws]
+        )
+        self._contexts = log.contexts if log.columns else np.zeros((log.rows, 1))
+        if isinstance(who.problem, Bandit):
+            self._contexts = np.zeros(log.rows, dtype=np.intp)
+
+    async def play(self, advanced: Callable[[float], None]) -> ReplayedChoices:
+        total, trial = self._log.rows, self._trial
+        chosen = np.zeros(self._order.shape, dtype=np.int16)
+        passed, rows = np.zeros_like(trial), self._order[:, 0].copy()
+        seeking, paused = trial, time.monotonic()
+        while len(seeking):
+            rows[seeking] = met = self._order[seeking, passed[seeking]]
+            await self._agent.begin_episode()
+            action = (await self._agent.act(State(0, self._contexts[rows])))[seeking]
+            chosen[seeking, met] = action
+            passed[seeking] += 1
+            seeking = seeking[(action != self._keeps[seeking, met]) & (passed[seeking] < total)]
+            if not len(seeking) and len(seeking := trial[passed < total]):
+                # A trial that has finished learns its last row again, and chooses nothing more.
+                await self._learn(rows)
+            if time.monotonic() - paused > _SECONDS_BETWEEN_PAUSES:
+                paused = time.monotonic()
+                advanced(passed.mean() / total)
+                await asyncio.sleep(0)  # Lets an interrupt through.
+        advanced(1)
+        return ReplayedChoices(chosen, chosen == self._keeps)
+
+    async def _learn(self, rows: Array) -> None:
+        state, reward = State(0, self._contexts[rows]), self._log.rewards[rows]
+        await self._agent.observe(Step(state, self._log.actions[rows], reward, reward, state))
+        await self._agent.end_episode()
+
+
+def _build(log: Log, config: EvaluationConfig, who: EvaluatedAgent, trials: range) -> Agent:
+    voice = None
+    if who.spec.kind.textual:
+        form = text_form(who.problem, Setting("", None, Briefing(log.arms), Prompts.shipped()))
+        voice = PromptedContext(form, _ask_nobody, lambda topic, text: None)
+    rng = generator(config.seed, "agent", without_paths(who.spec.text), trials.start, trials.stop)
+    return who.spec.build(AgentContext(who.problem, len(trials), rng, voice))
+
+
+async def _ask_nobody(*question: Any, **values: Any) -> Any:
+    raise AssertionError("only agents that call no model are replayed")

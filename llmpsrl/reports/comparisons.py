@@ -1,0 +1,113 @@
+"""Compare the entries that differ in one thing, and adjust for the number of comparisons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+
+from llmpsrl.core.protocols import Array
+from llmpsrl.reports import statistics
+from llmpsrl.reports.results import Result
+from llmpsrl.reports.statistics import ALPHA, Difference, Interval
+
+Verdict = Literal["better", "worse", "cannot tell"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: str
+    second: str
+    """Labels."""
+    kind: str
+    """reference, models, prompts or agents."""
+    paired: bool
+    trials: int
+    """The pairs, or else the trials of the entry that has fewer."""
+    difference: float
+    """The first's mean less the second's."""
+    ci95: Interval | None
+    """For this difference alone."""
+    p: float | None
+    p_holm: float | None
+    verdict: Verdict
+    """How the first did, by `p_holm`."""
+    trials_needed: int | None
+    """About how many would tell them apart, if these cannot and the difference is as it seems."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "ci95": self.ci95 and list(self.ci95)}
+
+
+def compare(results: Sequence[Result], reference: str | None) -> list[Comparison]:
+    pairs = _pairs([result for result in results if result.trials], reference)
+    tests = [_test(first, second) for first, second, _ in pairs]
+    p_values = [difference.p for difference, _, _ in tests if difference.p is not None]
+    adjusted = iter(statistics.holm(p_values))
+    comparisons = []
+    for (first, second, kind), (difference, paired, trials) in zip(pairs, tests, strict=True):
+        p_holm = None if difference.p is None else next(adjusted)
+        verdict: Verdict = "cannot tell"
+        needed = None
+        if p_holm is not None and p_holm < ALPHA:
+            verdict = "better" if (difference.mean < 0) == (first.measure == "regret") else "worse"
+        elif enough := statistics.trials_needed(difference, len(p_values)):
+            needed = max(enough, trials + 1)
+        comparisons.append(
+            Comparison(
+                first=first.label,
+                second=second.label,
+                kind=kind,
+                paired=paired,
+                trials=trials,
+                difference=difference.mean,
+                ci95=difference.ci95,
+                p=difference.p,
+                p_holm=p_holm,
+                verdict=verdict,
+                trials_needed=needed,
+            )
+        )
+    return comparisons
+
+
+def _pairs(results: Sequence[Result], reference: str | None) -> list[tuple[Result, Result, str]]:
+    prompted = [result for result in results if result.entry.roles]
+    # Without the task's reference, every agent that calls no model serves as one.
+    references = [result for result in results if result.agent == reference] or [
+        result for result in results if not result.entry.roles
+    ]
+    pairs = [
+        (result, against, "reference")
+        for index, against in enumerate(references)
+        for result in results
+        if result not in references[: index + 1]
+    ]
+    pairs += [(*two, kind) for two in combinations(prompted, 2) if (kind := _contrast(*two))]
+    return pairs or [(*two, "agents") for two in combinations(results, 2)]
+
+
+def _contrast(first: Result, second: Result) -> str | None:
+    """The one thing in which two prompted entries differ."""
+    ours, theirs = first.entry, second.entry
+    if ours.agent != theirs.agent:
+        return "agents" if (ours.model, ours.prompts) == (theirs.model, theirs.prompts) else None
+    if ours.roles == theirs.roles:
+        return "prompts"
+    return "models" if ours.prompts_hash == theirs.prompts_hash else None
+
+
+def _test(first: Result, second: Result) -> tuple[Difference, bool, int]:
+    """Paired over the hidden instances that both met, if there are any."""
+    seeds = np.union1d(first.seeds, second.seeds)
+
+    def instances(result: Result) -> Array:
+        seed = np.searchsorted(seeds, result.seeds)
+        return np.asarray(result.trial_numbers * len(seeds) + seed)
+
+    _, ours, theirs = np.intersect1d(instances(first), instances(second), return_indices=True)
+    if len(ours):
+        return statistics.paired(first.totals[ours], second.totals[theirs]), True, len(ours)
+    fewer = min(first.trials, second.trials)
+    return statistics.unpaired(first.totals, second.totals), False, fewer

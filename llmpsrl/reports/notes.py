@@ -1,0 +1,173 @@
+"""Say what a reader must know before trusting a report's numbers."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from llmpsrl.agents.mock import MOCK_NOTICE
+from llmpsrl.reports import wording
+from llmpsrl.reports.billing import Bill
+from llmpsrl.reports.comparisons import Comparison
+from llmpsrl.reports.pooling import Pool
+from llmpsrl.reports.results import Result, has_mock_world
+from llmpsrl.reports.sources import Source
+from llmpsrl.reports.wording import count
+from llmpsrl.runs.play.control import control_agents
+
+_AS_WELL = 1.1
+"""Greedy does as well as another if its regret is at most this many times as large."""
+_FEWEST_CONTROL_TRIALS = 10
+_FEW_ABANDONED = 0.02
+"""A share of episodes that the table's own column shows well enough."""
+
+
+def warnings(
+    sources: Sequence[Source], pool: Pool, comparisons: Sequence[Comparison]
+) -> Iterator[str]:
+    results = pool.results
+    yield from _partial(pool)
+    if pool.edited:
+        yield (
+            f"A person edited the belief in {count(pool.edited, 'trial')}. Such trials are left "
+            "out of every entry's results and comparisons."
+        )
+    if any(not comparison.paired for comparison in comparisons):
+        yield (
+            "Entries that ran with different seeds met different hidden instances, so they are "
+            "compared unpaired, which is less precise."
+        )
+    yield from _abandoned(results)
+    yield from _greedy(sources, results)
+    experiment = sources[0].experiment
+    if (rows := experiment.traits.rows) and experiment.episodes > rows:
+        yield (
+            f"The table has {count(rows, 'row')}, so later episodes show them again in a new "
+            f"order. That rewards memorising: with --episodes {rows}, every row is new."
+        )
+    if any(result.entry.mock for result in results):
+        yield (
+            f'Entries marked "{MOCK_NOTICE}" test the set-up. Their results are no evidence '
+            "about any model."
+        )
+    if has_mock_world(sources[0].experiment):
+        yield f"The world is played by the {MOCK_NOTICE}, so these results only test the set-up."
+    if any(result.trials == 1 for result in results):
+        yield "One trial gives no interval and no test. Add trials before drawing a conclusion."
+    for result in results:
+        for role, bill in result.usage.by_role.items():
+            if len(bill.served_models) > 1:
+                served = " and ".join(bill.served_models)
+                yield f"{result.label} mixes replies from {served}, as the {role}."
+                break
+
+
+def remarks(
+    sources: Sequence[Source], pool: Pool, comparisons: Sequence[Comparison]
+) -> Iterator[str]:
+    results = pool.results
+    if results[0].measure == "return" and any(result.trials for result in results):
+        yield "This task has no known optimum, so the report gives return. Higher is better."
+    if alike := [result for result in results if result.trials > 1 and result.ci95 is None]:
+        yield (
+            f"Every trial scored the same for {_listed(alike)}. That gives no interval, and does "
+            "not show that further trials would score the same."
+        )
+    if pool.repeats:
+        yield f"{count(pool.repeats, 'trial')} appeared in more than one run. Each counts once."
+    trials = {result.label: result.trials for result in results}
+    if any(c.paired and c.trials < max(trials[c.first], trials[c.second]) for c in comparisons):
+        yield "Entries ran different trials. A paired comparison uses only those that both ran."
+    if len(versions := {source.experiment.version for source in sources}) > 1:
+        yield f"These runs come from different versions of llmpsrl: {', '.join(sorted(versions))}."
+    yield from sources[0].experiment.traits.notes
+    yield from _money(results)
+    yield from _steps(results)
+    if any(result.entry.roles for result in results):
+        yield from sources[0].experiment.traits.caveats
+
+
+def _listed(results: Sequence[Result]) -> str:
+    return "; ".join(result.label for result in results)
+
+
+def _partial(pool: Pool) -> Iterator[str]:
+    results = pool.results
+    finished, planned = sum(r.finished for r in results), sum(r.planned for r in results)
+    if finished == planned:
+        return
+    sentences = [f"This report is partial: {finished:,} of {count(planned, 'trial')} finished."]
+    for seed, cut in pool.cuts.items():
+        which = f" of seed {seed}" if any((r.seeds != seed).any() for r in results) else ""
+        sentences.append(
+            f"It uses the first {count(cut, 'trial')}{which}, which all compared entries finished."
+        )
+    if empty := [r for r in results if not r.trials and r.finished < r.planned]:
+        sentences.append(f"Left out until a first trial finishes: {_listed(empty)}.")
+    yield " ".join(sentences)
+
+
+def _abandoned(results: Sequence[Result]) -> Iterator[str]:
+    for result in results:
+        if result.traits.live and result.abandoned:
+            yield (
+                f"{result.label} cut short {count(result.abandoned, 'episode')}, for want of a "
+                "usable action or because a live step was interrupted. `llmpsrl view` shows which."
+            )
+        elif result.abandoned > _FEW_ABANDONED * result.reward.size:
+            invalid = {role: bill.invalid for role, bill in result.reported_usage.by_role.items()}
+            role = max(invalid, key=invalid.__getitem__, default=None)
+            cause = f", with most invalid replies from the {role}" if role and invalid[role] else ""
+            yield (
+                f"{result.label} gave no usable action in {count(result.abandoned, 'episode')}"
+                f"{cause}. They score as the worst play, so its {result.measure} partly measures "
+                "that and not exploration. `llmpsrl view` shows the replies."
+            )
+
+
+def _greedy(sources: Sequence[Source], results: Sequence[Result]) -> Iterator[str]:
+    agents = control_agents(sources[0].experiment)
+
+    def played(regrets: dict[str, list[float]]) -> int:
+        return min(len(regrets.get(agent, ())) for agent in agents)
+
+    own = {r.agent: r.totals.tolist() for r in results if r.agent in agents}
+    best = max([own, *(source.control or {} for source in sources)], key=played)
+    if (trials := played(best)) < _FEWEST_CONTROL_TRIALS:
+        return
+    exploring, greedy = (fmean(best[agent]) for agent in agents)
+    if greedy <= _AS_WELL * exploring:
+        places = wording.decimals(greedy, exploring)
+        yield (
+            f"greedy does as well as {agents[0]} here (regret {greedy:.{places}f} against "
+            f"{exploring:.{places}f} over {count(trials, 'trial')}), so this setting does not "
+            "test exploration and may favour the greediest agent. Try more --episodes."
+        )
+
+
+def _money(results: Sequence[Result]) -> Iterator[str]:
+    agents = Bill.of(result.usage for result in results)
+    reported = Bill.of(result.reported_usage for result in results)
+    if extra := agents.calls - reported.calls:
+        beyond = agents.known_cost - agents.unanswered.known_cost - reported.known_cost
+        price = f" ({wording.dollars(beyond)})" if agents.cost and beyond > 1e-12 else ""
+        yield (
+            f"The bill includes {count(extra, 'call')}{price} from trials that are unfinished, "
+            "restarted or left out."
+        )
+    whole = Bill.of([agents, *(result.world_usage for result in results)])
+    if whole.unanswered.known_cost:
+        yield (
+            f"The bill includes {wording.dollars(whole.unanswered.known_cost)} for attempts that "
+            "got no reply and may have been billed, counted at their worst."
+        )
+    if unpriced := sorted({line.model for line in whole.lines if line.cost is None}):
+        yield f"No price is known for {'; '.join(unpriced)}."
+
+
+def _steps(results: Sequence[Result]) -> Iterator[str]:
+    for agent, steps in {result.agent: result.entry.steps for result in results}.items():
+        if steps:
+            doers: dict[str, list[str]] = {}
+            for role, doer in steps.items():
+                doers.setdefault(doer, []).append(role)
+            parts = (f"{', '.join(roles)} ({doer})" for doer, roles in doers.items())
+            yield f"Steps of {agent}: {'; '.join(parts)}."

@@ -1,0 +1,101 @@
+"""An experiment as a run stores it: everything that decides its numbers."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from pydantic import BaseModel
+
+from llmpsrl.families.family import Traits
+from llmpsrl.families.task import Task
+from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.runs.config.run_config import Limits
+
+MAX_PROBES = 5000
+
+
+class PromptSet(BaseModel, frozen=True):
+    name: str
+    sources: dict[str, str]
+    files: dict[str, str]
+    """Where the templates that are not shipped came from."""
+
+    @property
+    def prompts(self) -> Prompts:
+        return Prompts(self.sources, self.files)
+
+
+class Entry(BaseModel, frozen=True):
+    """An agent with its options, its roles' models and its prompts. Results are per entry."""
+
+    label: str
+    """Unique within its run."""
+    agent: str
+    model: str | None = None
+    """None for an agent that calls no model."""
+    roles: dict[str, str] = {}
+    """The model, with its settings, of each role that a model plays."""
+    steps: dict[str, str] = {}
+    """Who does each role: "model", "code", or words for a mix."""
+    prompts: str | None = None
+    """The name of its prompt set."""
+    prompts_hash: str | None = None
+    mock: bool = False
+    """The mock plays at least one of its roles."""
+    textual: bool = False
+    """It plays one trial at a time, and its steps are recorded."""
+    block: int | None = None
+    """The most trials that it plays together, if that is fewer than the experiment's."""
+    calls: int = 0
+    """The calls of a trial that lasts every episode and has no bad reply."""
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Entries with the same identity are the same contestant, in any run."""
+        return (self.agent, tuple(sorted(self.roles.items())), self.prompts_hash)
+
+
+class Experiment(BaseModel, frozen=True):
+    task: Task
+    traits: Traits
+    episodes: int
+    seed: int
+    entries: tuple[Entry, ...]
+    prompt_sets: tuple[PromptSet, ...]
+    world: dict[str, str]
+    """The model of each role that plays the world. It is the same for every entry."""
+    totals: tuple[int, ...]
+    """The number of trials at first, and after each time that trials were added."""
+    block_size: int
+    limits: Limits
+    created: str
+    version: str
+    overrides: tuple[str, ...] = ()
+    """What `--set` changed in the task, in short, for titles."""
+    audit: bool = False
+    """Its trials are probes of single roles, and have no regret."""
+
+    @property
+    def trials(self) -> int:
+        return self.totals[-1]
+
+    @property
+    def unit(self) -> str:
+        """What people call one of its trials."""
+        return "probe" if self.audit else "trial"
+
+    @property
+    def models(self) -> list[str]:
+        """Every model that any role calls."""
+        cast = {model for entry in self.entries for model in entry.roles.values()}
+        return sorted(cast | set(self.world.values()))
+
+    def blocks(self, entry: Entry) -> Iterator[range]:
+        """The trials that are played together. Added trials form new blocks."""
+        size = 1 if entry.textual else min(self.block_size, entry.block or self.block_size)
+        for start, stop in pairwise((0, *self.totals)):
+            for first in range(start, stop, size):
+                yield range(first, min(first + size, stop))
+
+    def prompts_of(self, entry: Entry) -> Prompts:
+        named = (each for each in self.prompt_sets if each.name == entry.prompts)
+        return next(named, self.prompt_sets[0]).prompts

@@ -1,0 +1,213 @@
+"""Turn a plan into an experiment, refusing whatever cannot be honoured before anything runs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from llmpsrl.agents.spec import USER_CODE, AgentSpec, parse_agent, read_model
+from llmpsrl.agents.user import load_agent
+from llmpsrl.bayes.notation import read_belief
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.files import expanded
+from llmpsrl.core.keys import refuse_keys
+from llmpsrl.core.options import write_assignments
+from llmpsrl.core.text import shorten
+from llmpsrl.core.usercode import without_paths
+from llmpsrl.core.version import __version__
+from llmpsrl.families.family import LoadedTask
+from llmpsrl.families.forms import form_templates
+from llmpsrl.families.problem import Numeric
+from llmpsrl.families.task import load_task
+from llmpsrl.llm.prompts.templates import Prompts, find_templates
+from llmpsrl.llm.providers.spec import ModelSpec
+from llmpsrl.runs.config.experiment import MAX_PROBES, Entry, Experiment, PromptSet
+from llmpsrl.runs.config.run_config import DEFAULT_PROMPTS, RunConfig
+
+MAX_SCORES = 100_000_000
+"""Entries × trials × episodes."""
+MAX_CALLS = 20_000_000
+_BLOCK_NUMBERS = 2_000_000
+_BLOCK_SCORES = MAX_SCORES // 10
+"""Each step has a fixed cost, so long trials must not shrink blocks until that is all the work."""
+_BLOCK_TRIALS = 1000
+
+
+def resolve(config: RunConfig, extra_templates: Sequence[str] = ()) -> Experiment:
+    """`extra_templates` are stored with those that its agents and its world use."""
+    task, file = load_task(config.task, config.set)
+    loaded, episodes = task.loaded, config.episodes or file.episodes
+    read_belief(task.belief or "")
+    agents = [parse_agent(text) for text in config.agents or ("llm-psrl", *loaded.traits.beside)]
+    models = [read_model(text) for text in config.models or ("mock",)]
+    sets = _prompt_sets(config.prompts, file.prompts)
+    entries = _entries(agents, models, sets, loaded, episodes)
+    _check_all_used(config, entries, sets, loaded, extra_templates)
+    size = loaded.problem.size if isinstance(loaded.problem, Numeric) else _BLOCK_NUMBERS
+    used = {name for agent in agents for name in _templates(agent, loaded)}
+    used.update(extra_templates)
+    experiment = Experiment(
+        task=task,
+        traits=loaded.traits,
+        episodes=episodes,
+        seed=config.seed,
+        entries=entries,
+        prompt_sets=tuple(_stored(name, prompts.only(used)) for name, prompts in sets.items()),
+        world=_world_models(config, models, loaded),
+        totals=(config.trials,),
+        block_size=max(1, min(_BLOCK_TRIALS, _BLOCK_NUMBERS // size, _BLOCK_SCORES // episodes)),
+        limits=config.limits,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        version=__version__,
+        overrides=_in_short(config.set),
+    )
+    check_size(experiment)
+    refuse_keys(_as_stored(experiment))
+    return experiment
+
+
+def _as_stored(experiment: Experiment) -> str:
+    try:
+        return experiment.model_dump_json()
+    except ValueError:
+        raise BadInput("A label, a path or an option is not UTF-8 text. Retype it.") from None
+
+
+def check_size(experiment: Experiment) -> None:
+    entries, trials = experiment.entries, experiment.trials
+    if experiment.audit and trials > MAX_PROBES:
+        raise BadInput(f"An audit may have {MAX_PROBES:,} probes, not {trials:,}. Ask for fewer.")
+    sizes = (
+        (len(entries) * trials * experiment.episodes, MAX_SCORES, "entries × trials × episodes"),
+        (sum(entry.calls for entry in entries) * trials, MAX_CALLS, "calls"),
+    )
+    for size, limit, what in sizes:
+        if size > limit:
+            raise BadInput(
+                f"This run has {size:,} {what}, and the limit is {limit:,}. "
+                "Use fewer trials or episodes."
+            )
+
+
+def _in_short(overrides: Mapping[str, Any]) -> tuple[str, ...]:
+    """Titles are published, so a file's folder is left out."""
+    named = {k: Path(v).name or v if isinstance(v, str) else v for k, v in overrides.items()}
+    return tuple(shorten(setting, 30) for setting in write_assignments(named))
+
+
+def _stored(name: str, prompts: Prompts) -> PromptSet:
+    return PromptSet(name=name, sources=dict(prompts.sources), files=dict(prompts.files))
+
+
+def _prompt_sets(folders: Sequence[str], own: str | None) -> dict[str, Prompts]:
+    base = Prompts.shipped().overridden(Path(own)) if own else Prompts.shipped()
+    paths = {folder: expanded(folder) for folder in folders or (DEFAULT_PROMPTS,)}
+    names = Counter(path.resolve().name for path in paths.values())
+    return {
+        (path.resolve().name if names[path.resolve().name] == 1 else folder): (
+            base if folder == DEFAULT_PROMPTS else base.overridden(path)
+        )
+        for folder, path in paths.items()
+    }
+
+
+def _templates(agent: AgentSpec, loaded: LoadedTask) -> list[str]:
+    own = [name for role in agent.roles(loaded.problem).values() for name in role.templates]
+    return [*own, *loaded.templates.values(), "shared/replies", *form_templates(loaded.problem)]
+
+
+def _entries(
+    agents: Sequence[AgentSpec],
+    models: Sequence[ModelSpec],
+    sets: Mapping[str, Prompts],
+    loaded: LoadedTask,
+    episodes: int,
+) -> tuple[Entry, ...]:
+    entries: dict[object, Entry] = {}
+    labels: dict[str, str | None] = {}
+    for agent in agents:
+        if labels.setdefault(agent.text, agent.label) != agent.label:
+            raise BadInput(f"{agent.text} is given twice under different labels. Keep one.")
+        if agent.name.startswith(USER_CODE):
+            load_agent(agent.name.removeprefix(USER_CODE), agent.given)
+        for model in models:
+            for name, prompts in sets.items():
+                entry = _entry(agent, model, loaded, episodes)
+                if entry.roles:
+                    digest = prompts.only(_templates(agent, loaded)).digest
+                    label = f"{entry.label} · {name}" if len(sets) > 1 else entry.label
+                    update = {"prompts": name, "prompts_hash": digest, "label": label}
+                    entry = entry.model_copy(update=update)
+                entries.setdefault(entry.identity, entry)
+    return tuple(_told_apart(entries.values()))
+
+
+def _told_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Python objects take no label=, so those of the same name are numbered."""
+    seen: Counter[str] = Counter()
+    for entry in entries:
+        seen[label := entry.label] += 1
+        if seen[label] > 1 and USER_CODE not in f"{entry.agent}{entry.model}":
+            raise BadInput(f"Two entries would be called '{label}'. Give each its own label=.")
+        numbered = label if seen[label] == 1 else f"{label} ({seen[label]})"
+        yield entry.model_copy(update={"label": numbered})
+
+
+def _entry(agent: AgentSpec, model: ModelSpec, loaded: LoadedTask, episodes: int) -> Entry:
+    roles, horizon = agent.roles(loaded.problem), loaded.problem.horizon
+    agent.kind.check(loaded.problem, agent.options, episodes)
+    cast = {name: agent.model_for(name, model) for name, role in roles.items() if role.templates}
+    calls = sum(horizon if roles[name].each_step else 1 for name in cast)
+    label = agent.label or without_paths(agent.text)
+    if any(f"{name}.model" not in agent.given for name in cast):
+        label, played_by = f"{label} · {without_paths(model.label)}", model.text
+    else:
+        played_by = " + ".join(dict.fromkeys(spec.text for spec in cast.values()))
+    return Entry(
+        label=label,
+        agent=agent.text,
+        model=played_by or None,
+        roles={name: spec.text for name, spec in cast.items()},
+        steps={name: role.doer for name, role in roles.items()},
+        mock=any(spec.provider == "mock" for spec in cast.values()),
+        textual=agent.kind.textual or not isinstance(loaded.problem, Numeric),
+        block=agent.kind.block(loaded.problem, agent.options),
+        calls=episodes * (calls + horizon * len(loaded.templates)),
+    )
+
+
+def _world_models(
+    config: RunConfig, models: Sequence[ModelSpec], loaded: LoadedTask
+) -> dict[str, str]:
+    if not loaded.templates and (config.world_model or config.judge_model):
+        raise BadInput("No model plays the world of this task. Remove --world-model/--judge-model.")
+    first = next((model for model in models if model.provider != "mock"), models[0])
+    player = read_model(config.world_model) if config.world_model else first
+    judge = read_model(config.judge_model) if config.judge_model else player
+    return {role: (judge if role == "judge" else player).text for role in loaded.templates}
+
+
+def _check_all_used(
+    config: RunConfig,
+    entries: Sequence[Entry],
+    sets: Mapping[str, Prompts],
+    loaded: LoadedTask,
+    extra_templates: Sequence[str],
+) -> None:
+    prompted = [entry for entry in entries if entry.roles]
+    if config.models and not loaded.templates:
+        asked = {read_model(text).text for text in config.models} - {"mock"}
+        if unused := asked - {entry.model for entry in prompted}:
+            raise BadInput(f"No agent here would call {min(unused)}. Add one, such as -a llm-psrl.")
+    used = {name for entry in prompted for name in _templates(parse_agent(entry.agent), loaded)}
+    used.update(loaded.templates.values(), extra_templates)
+    for folder, name in zip(dict.fromkeys(config.prompts), sets, strict=False):
+        own = {} if folder == DEFAULT_PROMPTS else find_templates(expanded(folder))
+        if own and not used & own.keys():
+            raise BadInput(f"No agent here uses the templates in {folder} ({', '.join(own)}).")
+        if len(sets) > 1 and all(entry.prompts != name for entry in prompted):
+            raise BadInput(f"The prompt set '{name}' gives the same prompts as an earlier one.")
+    # The world is the same for every entry, or else their results could not be paired.
+    if len({prompts.only(loaded.templates.values()).digest for prompts in sets.values()}) > 1:
+        raise BadInput("Prompt sets that are compared must agree on the world's templates.")

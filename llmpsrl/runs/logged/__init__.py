@@ -1,1 +1,0 @@
-"""Play agents on a log of someone else's decisions."""

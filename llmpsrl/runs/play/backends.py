@@ -1,0 +1,107 @@
+"""Put a model behind a role: connected, metered, journalled and retried."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cache
+
+from llmpsrl.agents.mock import Mock
+from llmpsrl.agents.user import UserModel
+from llmpsrl.llm.ask import Backend
+from llmpsrl.llm.billing.budget import Budget, Spend
+from llmpsrl.llm.billing.journal import Journal
+from llmpsrl.llm.billing.meter import CostBound, Meter, Metered
+from llmpsrl.llm.billing.prices import price_of
+from llmpsrl.llm.connections import Connections, check_ready
+from llmpsrl.llm.model import Model, Place, Reply, Request
+from llmpsrl.llm.providers.limiter import Limiter
+from llmpsrl.llm.providers.retry import Outage, Retrying
+from llmpsrl.llm.providers.spec import ModelSpec, parse_model
+from llmpsrl.llm.providers.wire.served import ServedModel
+from llmpsrl.runs.config.run_config import Limits
+from llmpsrl.runs.events import Listener, Notice, Waiting
+from llmpsrl.runs.store.reader import RunReader
+
+_IN_PROCESS: dict[str, Callable[[ModelSpec], Model]] = {
+    "mock": lambda spec: Mock(spec.settings.fault, spec.settings.delay or 0.0),
+    "python": lambda spec: UserModel(spec.id),
+}
+
+
+@cache
+def meter_of(model: str) -> Meter:
+    spec = parse_model(model)
+    remote = spec.row.wire is not None and not spec.self_hosted
+    return Meter(price_of(spec), spec.self_hosted, spec.row.states_cost, remote)
+
+
+def check_model(model: str) -> None:
+    """Raise `BadInput` for a missing key, extra or file. Uses no network."""
+    spec = parse_model(model)
+    _IN_PROCESS.get(spec.provider, check_ready)(spec)
+
+
+@dataclass(frozen=True)
+class _After:
+    """A model whose calls first wait for something."""
+
+    before: Callable[[Place], Awaitable[object]]
+    model: Model
+
+    async def complete(self, request: Request) -> Reply:
+        await self.before(request.place)
+        return await self.model.complete(request)
+
+
+@dataclass(frozen=True)
+class _Connected:
+    """What the trials of one model share."""
+
+    spec: ModelSpec
+    model: Model
+    bound: CostBound
+    limiter: Limiter
+    outage: Outage = field(default_factory=Outage)
+
+
+class Backends:
+    """The models of one run, which share its budget. Close it with `aclose`."""
+
+    def __init__(self, run: RunReader, limits: Limits, listener: Listener) -> None:
+        self.budget = Budget(Spend(limits.max_cost, limits.token_cap), run.spent())
+        self.stand_in: Model | None = None
+        """Answers in place of every model, free of charge."""
+        self.await_turn: Callable[[Place], Awaitable[None]] | None = None
+        """Awaited before each new call."""
+        self._run, self._limits, self._listener = run, limits, listener
+        self._connections = Connections(lambda news: listener(Notice(news)))
+        self._models: dict[str, _Connected] = {}
+        self._limiters: dict[str, Limiter] = defaultdict(lambda: Limiter(limits.concurrency))
+
+    def backend(self, model: str, journal: Journal, stream: str, *, scored: bool = True) -> Backend:
+        if model not in self._models:
+            self._models[model] = self._connect(model)
+        shared = self._models[model]
+        spec = shared.spec
+        wrapped: Model = Metered(shared.model, model, shared.bound, self.budget, journal)
+        if spec.provider != "mock":
+            wrapped = Retrying(wrapped, shared.limiter, shared.outage, self._announce_wait)
+        if isinstance(served := shared.model, ServedModel):
+            # An SDK takes a second to load, and a call that is interrupted then was never sent.
+            wrapped = _After(lambda _: served.client.open(), wrapped)
+        if self.await_turn:
+            wrapped = _After(self.await_turn, wrapped)
+        last_limit = self._limits.max_tokens or 0
+        return Backend(wrapped, spec.name, spec.output_limits, last_limit, stream, scored)
+
+    def _connect(self, model: str) -> _Connected:
+        spec, meter = parse_model(model), meter_of("mock" if self.stand_in else model)
+        connected = self.stand_in or _IN_PROCESS.get(spec.provider, self._connections.model)(spec)
+        bound = CostBound(meter, self._run.latest_costs(model) if meter.states_cost else ())
+        return _Connected(spec, connected, bound, self._limiters[spec.endpoint])
+
+    def _announce_wait(self, request: Request, seconds: float, reason: str) -> None:
+        self._listener(Waiting(request.place, seconds, reason))
+
+    async def aclose(self) -> None:
+        await self._connections.aclose()

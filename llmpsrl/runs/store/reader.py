@@ -1,0 +1,246 @@
+"""Read a run, finished or in progress. This runs no agent and imports no user's code."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import index
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.llm.billing.budget import Spend
+from llmpsrl.llm.billing.journal import Call
+from llmpsrl.llm.model import Message, Place, Reply, Usage
+from llmpsrl.runs.config.experiment import Experiment
+from llmpsrl.runs.events import Scores, TrialEvent
+from llmpsrl.runs.store.database import open_to_read, readable, run_file, verified
+
+T = TypeVar("T")
+
+EXPLORER = "explorer"
+"""The key under which an `Explorer`'s folder holds its settings, in place of an experiment."""
+
+
+@dataclass(frozen=True)
+class Spending:
+    """The calls of one role in one trial."""
+
+    entry: int
+    trial: int
+    role: str
+    model: str
+    served_model: str | None
+    """None for attempts that got no reply and may have been billed, counted at their worst."""
+    calls: int
+    usage: Usage
+    cost: float | None
+    """US dollars, or None if the price is unknown."""
+    seconds: float
+    invalid: int
+    """Replies that could not be used."""
+    dropped: bool
+    """The trial was restarted after these calls."""
+    began: float | None = None
+    """When the first reply came, which tells a copy of these calls from a repeat of them."""
+
+
+class Halt(NamedTuple):
+    """Why a run last stopped."""
+
+    reasons: list[str]
+    needs: dict[str, float]
+    """See `Stopped.needs`."""
+
+
+class RunReader:
+    def __init__(self, db: sqlite3.Connection, file: Path) -> None:
+        self._db = db
+        self.file = file
+
+    @classmethod
+    def open(cls, run: str | Path) -> "RunReader":
+        file = run_file(run)
+        return RunReader(open_to_read(file), file)
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _rows(self, query: str, *values: object, read: Callable[..., T]) -> list[T]:
+        """`read` of each row's columns. Whatever it cannot decode counts as damage."""
+        with readable(self.file):
+            return [read(*row) for row in self._db.execute(query, values).fetchall()]
+
+    def verify(self) -> None:
+        """Read the whole file, and raise `BadInput` if it is damaged."""
+        with readable(self.file):
+            ((verdict,),) = self._db.execute("PRAGMA integrity_check(1)").fetchall()
+            if verdict != "ok":
+                raise ValueError(verdict.rpartition("\n")[2])
+            for row in self._db.execute("SELECT * FROM scores"):
+                _block(*row)
+
+    def meta(self, key: str) -> Any:
+        """JSON stored under a key, or None."""
+        rows = self._rows("SELECT * FROM meta WHERE key = ?", key, read=_value)
+        return rows[0] if rows else None
+
+    def halt(self) -> Halt:
+        return Halt(self.meta("halted") or [], self.meta("needs") or {})
+
+    def experiment(self) -> Experiment:
+        if self.meta(EXPLORER):
+            raise BadInput(
+                f"{self.folder} holds an Explorer, which has no trials to report, resume or view. "
+                f"Open it in Python with llmpsrl.Explorer({str(self.folder)!r})."
+            )
+        try:
+            return Experiment.model_validate(self.meta("experiment"))
+        except ValidationError:
+            raise BadInput(
+                f"{self.file} holds no experiment that can be read. It is damaged, or else from a "
+                "newer llmpsrl."
+            ) from None
+
+    def finished(self) -> dict[tuple[int, int], int]:
+        """The number of trials in each finished block, by its entry and its first trial."""
+        rows = self._rows("SELECT entry, first, count FROM scores", read=_integers)
+        return {(entry, first): count for entry, first, count in rows}
+
+    def scores(self, entry: int, episodes: int) -> Scores:
+        query = "SELECT count(*) FROM scores NOT INDEXED WHERE entry = ?"
+        (blocks,) = self._rows(query, entry, read=int)
+        rows = self._rows("SELECT * FROM scores WHERE entry = ? ORDER BY first", entry, read=_block)
+        first, count, abandoned, edited, regret, reward = list(zip(*rows, strict=True)) or [()] * 6
+        with readable(self.file):
+            if len(rows) < blocks:
+                raise ValueError("its index has lost some results")
+            counts = np.array(count, dtype=np.int64)
+            offsets = np.array(first, dtype=np.int64) - (counts.cumsum() - counts)
+            shape = (counts.sum(), episodes)
+            return Scores(
+                trials=offsets.repeat(counts) + np.arange(counts.sum()),
+                regret=np.frombuffer(b"".join(regret), "<f8").reshape(shape),
+                reward=np.frombuffer(b"".join(reward), "<f8").reshape(shape),
+                abandoned=np.array(abandoned, dtype=np.int64).repeat(counts),
+                edited=np.array(edited, dtype=bool).repeat(counts),
+            )
+
+    def spending(self) -> list[Spending]:
+        return self._rows(
+            "SELECT entry, trial, role, model, served_model, count(*), sum(input), sum(output), "
+            "sum(cache_read), sum(cache_write), sum(thinking), "
+            "CASE count(cost) WHEN count(*) THEN sum(cost) END, sum(seconds), count(fault), "
+            "dropped, min(at) FROM calls GROUP BY entry, trial, role, model, served_model, dropped "
+            "UNION ALL "
+            "SELECT entry, trial, role, model, NULL, 0, 0, 0, 0, 0, 0, sum(cost), 0, 0, 0, NULL "
+            "FROM charges GROUP BY entry, trial, role, model",
+            read=_spending,
+        )
+
+    def spent(self) -> Spend:
+        """What counts against the caps."""
+        return self._rows(
+            "SELECT total(cost), total(capped_tokens) FROM (SELECT cost, capped_tokens FROM calls "
+            "UNION ALL SELECT cost, capped_tokens FROM charges)",
+            read=Spend,
+        )[0]
+
+    def latest_costs(self, model: str) -> list[tuple[Usage, float | None]]:
+        return self._rows(
+            "SELECT cost, input, output, cache_read FROM calls WHERE model = ? "
+            "ORDER BY id DESC LIMIT 1000",
+            model,
+            read=lambda cost, *usage: (Usage(*_integers(*usage)), cost),
+        )
+
+    def begun(self) -> list[tuple[int, int]]:
+        """Every (entry, trial) that has a story."""
+        query = "SELECT entry, trial FROM moments WHERE position = 0 ORDER BY 1, 2"
+        return self._rows(query, read=lambda entry, trial: (index(entry), index(trial)))
+
+    def trial_events(self, entry: int, trial: int) -> list[TrialEvent]:
+        query = "SELECT json FROM moments WHERE entry = ? AND trial = ? ORDER BY position"
+        return self._rows(query, entry, trial, read=TrialEvent.from_json)
+
+    def calls(self, entry: int, trial: int) -> list[Call]:
+        """A trial's calls, in the order in which they were answered."""
+        return self._rows(
+            "SELECT entry, trial, episode, step, role, attempt, model, served_model, ending, "
+            "max_tokens, cost, seconds, fault, text, turns, reply, "
+            "input, output, cache_read, cache_write, thinking "
+            "FROM calls JOIN exchanges ON call = calls.id JOIN systems ON system = systems.id "
+            "WHERE entry = ? AND trial = ? AND NOT dropped ORDER BY calls.id",
+            entry,
+            trial,
+            read=_call,
+        )
+
+    def inputs(self, entry: int, trial: int, kind: str) -> dict[int, Any]:
+        """What came from outside, by position. None stands for an input that never arrived."""
+        rows = self._rows(
+            "SELECT position, value FROM inputs "
+            "WHERE entry = ? AND trial = ? AND kind = ? AND NOT dropped",
+            entry,
+            trial,
+            kind,
+            read=lambda position, value: (position, json.loads(value)),
+        )
+        return dict(rows)
+
+
+def _integers(*values: Any) -> tuple[int, ...]:
+    return tuple(map(index, values))
+
+
+def _check_types(kind: Any, *values: Any) -> None:
+    """Damage can change a cell's type, which SQLite allows."""
+    if not all(isinstance(value, kind) for value in values):
+        raise TypeError("a cell has the wrong type")
+
+
+def _block(*row: Any) -> tuple[Any, ...]:
+    """A row of `scores`, from `first` to `reward`."""
+    return verified(row, 7)[1:]
+
+
+def _value(*row: Any) -> Any:
+    """Of a row of `meta`."""
+    return json.loads(verified(row, 2)[1])
+
+
+def _spending(*row: Any) -> Spending:
+    entry, trial, role, model, served, calls, *usage, cost, seconds, invalid, dropped, began = row
+    _check_types(int, entry, trial)
+    _check_types(str, role, model)
+    _check_types(str | None, served)
+    _check_types(float | int, seconds)
+    _check_types(float | None, cost, began)
+    used, restarted = Usage(*_integers(*usage)), bool(dropped)
+    return Spending(
+        entry, trial, role, model, served, calls, used, cost, seconds, invalid, restarted, began
+    )
+
+
+def _call(*row: Any) -> Call:
+    model, served, ending, max_tokens, cost, seconds, fault, system, turns, text, *usage = row[6:]
+    _check_types(int, *row[:4], row[5], *usage)
+    _check_types(str, row[4], model, ending, system)
+    _check_types(str | None, served, fault)
+    _check_types(float | None, cost, seconds)
+    messages = (Message("system", system), *(Message(*turn) for turn in json.loads(turns)))
+    reply = Reply(json.loads(text), Usage(*usage), served, ending)
+    return Call(Place(*row[:6]), model, messages, max_tokens, reply, cost, seconds, fault)

@@ -1,0 +1,107 @@
+"""What every full screen has: the bar of sections, a status line and the footer of keys."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, cast
+
+from textual import events
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.screen import Screen
+from textual.widget import Widget
+from textual.widgets import Footer, Static
+
+from llmpsrl.core.errors import LlmpsrlError
+from llmpsrl.tui.text import BAD, MUTED, plain
+from llmpsrl.tui.widgets.closing import ClosesSafely
+
+if TYPE_CHECKING:
+    from llmpsrl.tui.app import LlmpsrlApp
+
+SECTIONS = ("play", "compare", "runs", "prompts")
+_BRAND = " llmpsrl "
+
+
+class SectionBar(Widget):
+    DEFAULT_CSS = """
+    SectionBar { dock: top; height: 1; background: $surface; text-wrap: nowrap; }
+    """
+    ALLOW_SELECT = False
+
+    def __init__(self, section: str) -> None:
+        super().__init__()
+        self._section = section
+        self._badge = Content()
+        self._tabs = {name: f" {n} {name.title()} " for n, name in enumerate(SECTIONS, 1)}
+
+    def show_badge(self, badge: Content) -> None:
+        self._badge = badge
+        self.refresh()
+
+    def render(self) -> Content:
+        tabs = (
+            (text, "bold reverse $primary" if name == self._section else MUTED)
+            for name, text in self._tabs.items()
+        )
+        left = Content.assemble((_BRAND, "bold"), *tabs)
+        room = max(1, self.size.width - left.cell_length - 1)
+        return left + self._badge.truncate(room, ellipsis=True).right(room)
+
+    def on_click(self, click: events.Click) -> None:
+        x = click.x - len(_BRAND)
+        for name, text in self._tabs.items():
+            if 0 <= x < len(text):
+                self.app.call_later(self.app.run_action, f"section('{name}')")
+            x -= len(text)
+
+
+class Page(ClosesSafely, Screen[None]):
+    DEFAULT_CSS = """
+    Page > #status { height: auto; max-height: 5; padding: 0 1; }
+    Page.-wide > Footer FooterKey.-compact { margin: 0 1; }
+    """
+    ABOUT = ""
+    """For the help screen, as markup."""
+
+    @property
+    def shell(self) -> "LlmpsrlApp":
+        return cast("LlmpsrlApp", self.app)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield SectionBar(self.app.current_mode if self.app.current_mode in SECTIONS else "play")
+        yield from self.body()
+        yield Static(id="status")
+        yield Footer(compact=True, show_command_palette=False)
+
+    def unsaved(self) -> list[str]:
+        """What quitting would lose."""
+        return []
+
+    def take_early_keys(self, keys: list[str]) -> None:
+        """Act on what was pressed while this screen was loading."""
+        for key in keys:
+            self.app.simulate_key(key)
+
+    def action_focus_on(self, name: str) -> None:
+        self.set_focus(self.get_widget_by_id(name))
+
+    def say(self, status: Content) -> None:
+        line = self.query_one("#status", Static)
+        if not (isinstance(line.content, Content) and line.content.is_same(status)):
+            line.update(status)
+
+    def complain(self, error: Exception | str) -> None:
+        self.say(plain(f"✗ {error}", BAD))
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except LlmpsrlError as error:
+            self.notify(str(error), severity="error", timeout=10)
+
+    def show_badge(self, badge: Content) -> None:
+        self.query_one(SectionBar).show_badge(badge)

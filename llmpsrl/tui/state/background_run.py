@@ -1,0 +1,113 @@
+"""Play a run on a thread and an event loop of its own, so that the interface never waits for it."""
+
+import asyncio
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+
+from llmpsrl.core.errors import Stopped
+from llmpsrl.runs.config.experiment import Experiment
+from llmpsrl.runs.events import Event, Halted, Listener, Notice, Waiting
+from llmpsrl.runs.play.recorder import Gate
+from llmpsrl.runs.run import Run
+from llmpsrl.tui.background import showable
+
+
+class BackgroundRun:
+    """The run's thread writes these attributes, and screens poll them at their own rate."""
+
+    def __init__(
+        self,
+        opening: Callable[[], Run],
+        listener: Listener = lambda event: None,
+        gate: Gate | None = None,
+        *,
+        isolate: bool = False,
+    ) -> None:
+        self.folder: Path | None = None
+        self.notices: list[str] = []
+        self.retries: Counter[int] = Counter()
+        self.waits: dict[int, tuple[float, str]] = {}
+        """By entry: until when, by `time.monotonic`, and why."""
+        self.halted: dict[int, str] = {}
+        self.reasons: list[str] = []
+        """Why the run stopped short, if it was not told to."""
+        self.over = threading.Event()
+        self._opened: Future[Experiment] = Future()
+        self._opened.set_running_or_notify_cancel()
+        self._listener, self._gate, self._isolate = listener, gate, isolate
+        self._stopping = False
+        self._task: asyncio.Task[None] | None = None
+        self._quiet_until = 0.0
+        threading.Thread(target=self._main, args=(opening,), daemon=True).start()
+
+    async def opened(self) -> Experiment:
+        """Raises what starting or resuming the run raised."""
+        return await asyncio.wrap_future(self._opened)
+
+    def stop(self) -> None:
+        """Leave the run resumable. `over` is set once its file is closed."""
+        if not self._stopping:
+            self._stopping = True
+            if self._task:
+                with suppress(RuntimeError):  # Its loop has closed.
+                    self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+
+    def give_way(self, seconds: float) -> None:
+        """Keep busy trials off the interpreter's lock while a key press is being answered."""
+        self._quiet_until = time.monotonic() + seconds
+
+    def call(self, action: Callable[[], None]) -> None:
+        """Do something on the run's own loop, and wait for it."""
+
+        async def act() -> None:
+            action()
+
+        if self._task is None or self.over.is_set():
+            raise Stopped("The run is no longer playing.")
+        asyncio.run_coroutine_threadsafe(act(), self._task.get_loop()).result()
+
+    def _main(self, opening: Callable[[], Run]) -> None:
+        try:
+            with opening() as run:
+                self.folder = run.folder
+                self._opened.set_result(run.experiment)
+                asyncio.run(self._play(run))
+        except asyncio.CancelledError:
+            pass
+        except BaseException as error:
+            self.reasons = [str(showable(error))]
+            if not self._opened.done():
+                self._opened.set_exception(showable(error))
+        finally:
+            self.over.set()
+
+    async def _play(self, run: Run) -> None:
+        self._task = asyncio.current_task()
+        if self._stopping:
+            raise asyncio.CancelledError
+        self.reasons = await run.play(self._hear, gate=self._gate, isolate=self._isolate)
+
+    def _hear(self, event: Event) -> None:
+        match event:
+            case Waiting(place, seconds, reason):
+                self.retries[place.entry] += 1
+                wait = (time.monotonic() + seconds, reason)
+                self.waits[place.entry] = max(wait, self.waits.get(place.entry, wait))
+            case Halted(entry, reason):
+                self.halted[entry] = reason
+            case Notice(text):
+                self.notices.append(text)
+        self._listener(event)
+        if (quiet := self._quiet_until - time.monotonic()) > 0:
+            time.sleep(quiet)
+
+    def wait_of(self, entry: int) -> tuple[float, str] | None:
+        """The seconds until an entry's next attempt and the reason, while it is waiting."""
+        until, reason = self.waits.get(entry, (0.0, ""))
+        left = until - time.monotonic()
+        return (left, reason) if left > 0 and not self.over.is_set() else None

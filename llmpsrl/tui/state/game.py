@@ -1,0 +1,117 @@
+"""A single game in progress: one trial that a person can follow, pause, step through and edit."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.runs.config.experiment import Experiment
+from llmpsrl.runs.events import Answered, Asking, Event, Finished, Rejected, TrialEvent
+from llmpsrl.runs.play.recorder import Turn
+from llmpsrl.runs.run import Run
+from llmpsrl.tui.state.background_run import BackgroundRun
+from llmpsrl.tui.state.roles import PARTS
+from llmpsrl.tui.state.trial import TrialState, reference_entry
+
+_GLANCE = 0.02
+"""Seconds between looks at the controls while a turn is held."""
+
+
+def seconds_a_turn(experiment: Experiment) -> float:
+    """Slow enough to read where there are few turns, and brisk where there are hundreds."""
+    turns = experiment.episodes * (experiment.traits.horizon + 2)
+    return min(1.1, max(0.15, 25 / turns))
+
+
+class Game:
+    def __init__(
+        self, opening: Callable[[], Run], pace: float, *, paused: bool, earlier: "Game | None"
+    ) -> None:
+        """`earlier` is the same game before it stopped, whose turns are not waited for again."""
+        self.pace, self.paused = pace, paused
+        self.held: Turn | None = None
+        self.role: str | None = None
+        """The role that is at work, or is next."""
+        self.since = time.monotonic()
+        self.over = False
+        """The run had closed when its events were last taken in."""
+        self.episode = 0
+        self.rejection = ""
+        self.typed_secret: str | None = earlier.typed_secret if earlier else None
+        self.trial_state: TrialState | None = None
+        self._reference: list[float] | None = earlier._reference if earlier else None
+        self._seen_turns = earlier._turns if earlier else 0
+        self._turns: int = 0
+        self._steps_asked = self._steps_taken = 0
+        self._beat = self._released = 0.0
+        self._events: deque[Event | Turn] = deque()
+        self.background = BackgroundRun(opening, self._events.append, self._gate)
+
+    async def opened(self) -> TrialState:
+        experiment = await self.background.opened()
+        self._beat = seconds_a_turn(experiment)
+        self.trial_state = TrialState(experiment, experiment.entries[0], self._reference)
+        return self.trial_state
+
+    def step(self) -> None:
+        """Pause, or if already paused let one role take its turn."""
+        if self.paused:
+            self._steps_asked = self._steps_taken + 1
+        self.paused = True
+
+    def edit_belief(self, text: str) -> None:
+        """Raises `BadInput` for text that the agent cannot take."""
+
+        def edit() -> None:
+            if not (self.held and self.held.edit_belief):
+                raise BadInput("The game has moved on. Pause it, then edit the belief.")
+            self.held.edit_belief(text)
+
+        self.background.call(edit)
+
+    def catch_up(self) -> bool:
+        """Take in all that has happened since the last call, and say whether anything had."""
+        self.over = self.background.over.is_set()
+        trial_state, count = self.trial_state, len(self._events)
+        if trial_state is None:
+            return False
+        for _ in range(count):
+            match event := self._events.popleft():
+                case Turn(phase=phase):
+                    self.episode = event.episode
+                    due = (role for role, part in PARTS.items() if part.phase == phase)
+                    roles = (role for role in due if role in trial_state.entry.steps)
+                    self.role, self.since, self.rejection = next(roles, None), time.monotonic(), ""
+                case Asking(place):
+                    self.role, self.since = place.role, time.monotonic()
+                case Answered(call):
+                    trial_state.hear(call)
+                case Rejected(_, fault):
+                    self.rejection = fault
+                case Finished(entry, scores) if entry == reference_entry(trial_state.experiment):
+                    trial_state.reference = self._reference = scores.regret[0].tolist()
+                case TrialEvent():
+                    trial_state.hear(event)
+        return count > 0
+
+    async def _gate(self, turn: Turn) -> None:
+        """Runs on the run's loop. A model's own slowness counts towards the pace."""
+        self._events.append(turn)
+        self._turns += 1
+        if self._turns < self._seen_turns:
+            return
+        self.held = turn
+        try:
+            while not self._may_go():
+                await asyncio.sleep(_GLANCE)
+        finally:
+            self.held, self._released = None, time.monotonic()
+
+    def _may_go(self) -> bool:
+        if self._steps_taken < self._steps_asked:
+            self._steps_taken += 1
+            return True
+        if self.trial_state is None or self.paused:
+            return False
+        return time.monotonic() >= self._released + self._beat * self.pace

@@ -1,0 +1,165 @@
+"""A stored trial, cut into frames that can be shown in any order. Reading one calls no model."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from llmpsrl.core.errors import BadInput
+from llmpsrl.llm.billing.journal import Call
+from llmpsrl.runs.config.experiment import Experiment
+from llmpsrl.runs.events import (
+    Abandoned,
+    Noted,
+    Scores,
+    Stepped,
+    TrialBegan,
+    TrialEnded,
+    TrialEvent,
+)
+from llmpsrl.runs.store.reader import RunReader
+from llmpsrl.tui.state.roles import by_role
+from llmpsrl.tui.state.trial import TrialState, reference_entry
+
+# The order of things within one step. Other roles play the world, and rank with the step itself.
+_RANK_OF_ROLE = by_role(begin=0, act=1, learn=3)
+_RANK_OF_TOPIC = {"edit": -1, "hypothesis": 0, "reason": 1, "exact": 2}
+_STEP_RANK, _LAST_RANK = 2, 3
+_RESULTS = ("belief", "hypothesis", "advice", "edit")
+NO_STEPS = "This agent plays many trials at once, and stores each episode's score but no steps."
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One call and what came of it, or one thing that code did."""
+
+    events: list[TrialEvent | Call]
+
+    @property
+    def call(self) -> Call | None:
+        return next((event for event in self.events if isinstance(event, Call)), None)
+
+
+@dataclass(frozen=True)
+class Recording:
+    experiment: Experiment
+    entry: int
+    trial: int
+    trials: list[int]
+    """Those of the same entry that can be opened."""
+    reference: list[float] | None
+    frames: list[Frame]
+
+    @classmethod
+    def read(cls, folder: Path, entry: int | None = None, trial: int | None = None) -> "Recording":
+        """Left out, the entry and the trial are the first that have steps."""
+        with RunReader.open(folder) as run:
+            experiment = run.experiment()
+            if entry is None:
+                entry = next((i for i, each in enumerate(experiment.entries) if each.textual), 0)
+            scores = run.scores(entry, experiment.episodes)
+            trials = openable(run, entry, scores)
+            if not trials:
+                raise BadInput(f"No trial of {experiment.entries[entry].label} has begun.")
+            trial = trials[0] if trial is None else trial
+            if experiment.entries[entry].textual:
+                events = _interleave(run.trial_events(entry, trial), run.calls(entry, trial))
+            else:
+                events = _from_scores(experiment, entry, trial, scores)
+            reference = _reference(run, experiment, entry, trial)
+            return cls(experiment, entry, trial, trials, reference, _cut(events))
+
+    @property
+    def ended(self) -> bool:
+        return any(isinstance(event, TrialEnded) for event in self.frames[-1].events)
+
+    def begin(self) -> TrialState:
+        return TrialState(self.experiment, self.experiment.entries[self.entry], self.reference)
+
+
+def openable(run: RunReader, entry: int, scores: Scores) -> list[int]:
+    return sorted({*scores.trials.tolist(), *(t for e, t in run.begun() if e == entry)})
+
+
+def last_change(folder: Path) -> list[tuple[int, int]]:
+    """Differs whenever anyone has written to the run."""
+    stamps = []
+    for file in sorted(folder.glob("*.sqlite*")):
+        with suppress(OSError):
+            if not file.name.endswith("-shm") and (status := file.stat()).st_size:
+                stamps.append((status.st_mtime_ns, status.st_size))
+    return stamps
+
+
+def _reference(
+    run: RunReader, experiment: Experiment, entry: int, trial: int
+) -> list[float] | None:
+    index = reference_entry(experiment)
+    if index is None or index == entry:
+        return None
+    scores = run.scores(index, experiment.episodes)
+    return next(iter(scores.regret[scores.trials == trial].tolist()), None)
+
+
+def _interleave(
+    trial_events: Sequence[TrialEvent], calls: Sequence[Call]
+) -> Iterator[TrialEvent | Call]:
+    """Put each call before the first moment that it can have led to."""
+    waiting = deque(calls)
+    for position, event in enumerate(trial_events):
+        rank = _rank(event)
+        if _topic(event) == "belief" and _topic(trial_events[position - 1]) == "hypothesis":
+            rank = _rank(
+                trial_events[position - 1]
+            )  # The sampler added its candidates to the belief.
+        opens_trial = position == 0 or (position == 1 and _topic(event) == "belief")
+        while waiting and not opens_trial:
+            place = waiting[0].place
+            # An updater that is the first to be called is drafting the prior.
+            drafting = place.role == calls[0].place.role == "updater" and place[2:4] == (0, 0)
+            due = (place.episode, place.step, _RANK_OF_ROLE.get(place.role, _STEP_RANK))
+            if due > (event.episode, event.step, rank) and not drafting:
+                break
+            yield waiting.popleft()
+        yield event
+    yield from waiting
+
+
+def _topic(event: TrialEvent | Call) -> str | None:
+    return event.topic if isinstance(event, Noted) else None
+
+
+def _rank(event: TrialEvent) -> int:
+    if isinstance(event, Stepped | Abandoned):
+        return _STEP_RANK
+    return _RANK_OF_TOPIC.get(_topic(event) or "", _LAST_RANK)
+
+
+def _from_scores(
+    experiment: Experiment, entry: int, trial: int, scores: Scores
+) -> Iterator[TrialEvent | Call]:
+    row = scores.trials.tolist().index(trial)
+    yield TrialBegan(entry, trial, 0, 0, NO_STEPS, {})
+    solved, episode = False, 0
+    pairs = zip(scores.regret[row].tolist(), scores.reward[row].tolist(), strict=True)
+    for episode, (regret, reward) in enumerate(pairs):
+        yield Stepped(
+            entry, trial, episode, 0, "", "episode", f"regret {regret:.4g}", reward, regret
+        )
+        if solved := experiment.traits.game and reward > 0:
+            break
+    yield TrialEnded(entry, trial, episode, 0, solved, None)
+
+
+def _cut(events: Iterator[TrialEvent | Call]) -> list[Frame]:
+    frames, has_result = [Frame([])], False
+    for event in events:
+        result = isinstance(event, Stepped | Abandoned) or _topic(event) in _RESULTS
+        opens_trial = len(frames) == 1 and _topic(event) == "belief"
+        if isinstance(event, Call) or (result and has_result and not opens_trial):
+            frames.append(Frame([]))
+            has_result = False
+        frames[-1].events.append(event)
+        has_result |= result or isinstance(event, TrialBegan)
+    return frames

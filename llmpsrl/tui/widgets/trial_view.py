@@ -1,0 +1,244 @@
+"""One trial on the screen: its board, and beside it the belief, hypothesis and action."""
+
+import math
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.timer import Timer
+
+from llmpsrl.runs.events import Abandoned, Stepped
+from llmpsrl.tui.boards.bandit import draw_bandit
+from llmpsrl.tui.boards.grid import draw_grid
+from llmpsrl.tui.boards.guessing import draw_guessing
+from llmpsrl.tui.boards.transcript import write_transcript
+from llmpsrl.tui.state.roles import by_role
+from llmpsrl.tui.state.trial import TrialState
+from llmpsrl.tui.text import BAD, CAUTION, KEY, MUTED, bar, lines, plain
+from llmpsrl.tui.widgets.canvas import Canvas
+from llmpsrl.tui.widgets.changes import mark_changes
+from llmpsrl.tui.widgets.panel import Panel
+from llmpsrl.tui.widgets.scoreboard import write_scores
+
+PANEL_OF_ROLE = by_role(begin="hypothesis", act="action", learn="belief")
+_SIDE = ("belief", "hypothesis", "action", "exact", "score")
+_DRAWINGS = {"bandit": draw_bandit, "tabular": draw_grid}
+_SECONDS_A_TILE = 0.11
+_MOST_STEPS = 200
+
+
+class TrialView(Horizontal):
+    DEFAULT_CSS = """
+    TrialView {
+        height: 1fr;
+        & > #stage { width: 38; max-width: 60%; padding: 0 1; }
+        & > #side { width: 1fr; padding-right: 1; }
+        #belief, #transcript { height: 1fr; }
+        #exact { height: auto; max-height: 3; }
+        #hypothesis { height: auto; max-height: 4; }
+        #action { height: auto; min-height: 3; max-height: 5; }
+        #score { height: auto; }
+    }
+    Screen.-wide TrialView > #stage { width: 45%; max-width: 70; }
+    Screen.-wide.-tall TrialView {
+        padding-top: 1;
+        #exact { max-height: 22%; }
+        &.-guessing #exact { max-height: 42%; }
+        #hypothesis { max-height: 18%; }
+        #action { min-height: 4; max-height: 9; }
+    }
+    """
+    SCOPED_CSS = False
+
+    def __init__(self, *, animated: bool) -> None:
+        super().__init__()
+        self._animated = animated
+        self._canvas = Canvas()
+        self._panels = {name: Panel(id=name) for name in _SIDE}
+        self._panels["transcript"] = Panel("Steps", id="transcript")
+        self._trial_state: TrialState | None = None
+        self._steps_shown = self._face_down = 0
+        self._beliefs: tuple[str | None, str] | None = None
+        self._working: tuple[str | None, str] = (None, "")
+        self._turning: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="stage"):
+            yield self._canvas
+            yield self._panels["transcript"]
+        with Vertical(id="side"):
+            yield from (self._panels[name] for name in _SIDE)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._show_again)
+
+    def _show_again(self) -> None:
+        if self._trial_state and self.is_attached:
+            self.show(self._trial_state)
+
+    def show(self, trial_state: TrialState) -> None:
+        one_more = (
+            trial_state is self._trial_state and len(trial_state.steps) == self._steps_shown + 1
+        )
+        if one_more and self._animated and trial_state.steps[-1] is trial_state.last_step:
+            self._face_down = len(trial_state.steps[-1].sketch.get("marks", ()))
+            self._turn_later()
+        elif trial_state is not self._trial_state or len(trial_state.steps) != self._steps_shown:
+            self._face_down = 0
+        self._trial_state, self._steps_shown = trial_state, len(trial_state.steps)
+        self._show_board(trial_state)
+        self._show_belief(trial_state)
+        self._panels["hypothesis"].display = "sampler" in trial_state.entry.steps
+        for name, text in (
+            ("hypothesis", plain(trial_state.hypothesis or "–")),
+            ("action", _action(trial_state)),
+        ):
+            if self._panels[name].show(text):
+                self._panels[name].scroll_home(animate=False)
+        exact = _exact(trial_state, roomy=self.screen.has_class("-wide", "-tall"))
+        self._panels["exact"].display = exact is not None
+        self._panels["exact"].show(exact or Content())
+        self._show_scores()
+        self.call_after_refresh(self._show_scores)
+        self.show_work(*self._working)
+
+    def show_work(self, role: str | None, doing: str = "") -> None:
+        """Light the panel of the role that is at work, with `doing` in its title."""
+        self._working = (role, doing)
+        if self._trial_state is None:
+            return
+        roles = {PANEL_OF_ROLE.get(name): name for name in self._trial_state.entry.steps}
+        for name, title in _titles(self._trial_state).items():
+            working = role is not None and PANEL_OF_ROLE.get(role) == name
+            by = (
+                (f" · {role} {doing}".rstrip(), KEY)
+                if working
+                else (f" · {roles[name]}" if name in roles else "", MUTED)
+            )
+            self._panels[name].retitle(Content.assemble(title, by).rstrip())
+            self._panels[name].set_class(working, "-working")
+
+    def _show_scores(self) -> None:
+        """Its bars need its width, which is known only once it has been laid out."""
+        if self._trial_state and self.is_attached:
+            score = self._panels["score"]
+            score.show(write_scores(self._trial_state, score.size.width))
+
+    def _turn_later(self) -> None:
+        if self._turning:
+            self._turning.stop()
+        self._turning = self.set_timer(_SECONDS_A_TILE, self._turn_tile)
+
+    def _turn_tile(self) -> None:
+        if self._trial_state and self._face_down:
+            self._face_down -= 1
+            self._show_board(self._trial_state)
+            self._turning = self.set_timer(_SECONDS_A_TILE, self._turn_tile)
+
+    def _show_board(self, trial_state: TrialState) -> None:
+        board, canvas = trial_state.scene.get("board", ""), self._canvas
+        transcript = self._panels["transcript"]
+        canvas.display = board == "guessing" or board in _DRAWINGS
+        transcript.display = board != "guessing"
+        self.set_class(board == "guessing", "-guessing")
+        if board == "guessing":
+            canvas.draw(partial(draw_guessing, trial_state, face_down=self._face_down))
+            return
+        if board in _DRAWINGS:
+            canvas.draw(partial(_DRAWINGS[board], trial_state))
+        if transcript.show(write_transcript(trial_state, with_states=board not in _DRAWINGS)):
+            transcript.scroll_end(animate=False)
+
+    def _show_belief(self, trial_state: TrialState) -> None:
+        panel = self._panels["belief"]
+        if trial_state.advice:
+            beliefs: tuple[str | None, str] = (
+                "\n".join(trial_state.advice[:-1]),
+                "\n".join(trial_state.advice),
+            )
+        else:
+            beliefs = (trial_state.earlier_belief, trial_state.belief or trial_state.description)
+        if beliefs != self._beliefs:
+            self._beliefs = beliefs
+            marked = mark_changes(*beliefs)
+            panel.show(marked)
+            changed = (n for n, line in enumerate(marked.plain.split("\n")) if line[:1] == "+")
+            panel.call_after_refresh(panel.scroll_to_line, next(changed, 0))
+
+
+def _titles(trial_state: TrialState) -> dict[str, Content]:
+    experiment = trial_state.experiment
+    belief = "Advice" if trial_state.advice else "Belief" if trial_state.belief else "Task"
+    score = "Return" if trial_state.steps and not trial_state.regret else "Regret"
+    setting = f" · {experiment.task.name}, seed {experiment.seed}"
+    action = "Guess" if experiment.traits.game else "Action"
+    if experiment.traits.game and trial_state.steps:
+        latest = trial_state.steps[-1].episode
+        action = (
+            "Last guess"
+            if (trial_state.hypothesis_episode or 0) > latest
+            else f"Guess {latest + 1}"
+        )
+    return {
+        "belief": Content.assemble((belief, "bold"), (" edited" * trial_state.edited, CAUTION)),
+        "hypothesis": Content.styled("Hypothesis", "bold"),
+        "action": Content.styled(action, "bold"),
+        "exact": Content.styled("The truth" if _truth(trial_state) else "Exact posterior", "bold"),
+        "score": Content.styled(score, "bold") + plain(setting, MUTED),
+    }
+
+
+def _action(trial_state: TrialState) -> Content:
+    warning = plain(f"! {trial_state.warning}", CAUTION) if trial_state.warning else None
+    if not trial_state.steps:
+        return warning or Content("–")
+    step = trial_state.steps[-1]
+    if isinstance(step, Abandoned):
+        return lines(plain(f"✗ {step.reason}", BAD), warning)
+    action = step.action.upper() if "symbols" in step.sketch else step.action
+    clash = "  ! contradicts earlier clues" if step.sketch.get("contradicts") else ""
+    chosen = plain(action, "bold") + Content.styled(clash, f"bold {CAUTION}")
+    return lines(chosen, warning, plain(trial_state.reason, MUTED) if trial_state.reason else None)
+
+
+def _truth(trial_state: TrialState) -> str | None:
+    """Once the trial has ended. A guessing game's is short, and goes in the status line."""
+    return (
+        trial_state.ended.truth
+        if trial_state.ended and "possible" not in trial_state.scene
+        else None
+    )
+
+
+def _exact(trial_state: TrialState, *, roomy: bool) -> Content | None:
+    if truth := _truth(trial_state):
+        return plain(truth)
+    if "possible" not in trial_state.scene:
+        return plain(trial_state.exact, MUTED) if trial_state.exact else None
+    known = trial_state.last_step.sketch if trial_state.last_step else trial_state.scene
+    count, examples = known["possible"], known.get("examples", [])[: 10 if roomy else 5]
+    facts = plain(trial_state.exact.replace("\n", " · "), MUTED)
+    noun = "word" if trial_state.scene["alphabet"].isalpha() else "code"
+    return lines(
+        Content.assemble((f"{count:,}", "bold"), f" {noun}{'s' * (count != 1)} still possible"),
+        plain(" ".join(examples) + " …" * (0 < len(examples) < count), "$text-secondary"),
+        *((Content(), *_narrowing(trial_state), Content(), facts) if roomy else ()),
+    )
+
+
+def _narrowing(trial_state: TrialState) -> list[Content]:
+    """How many secrets each guess left, on a scale of bits."""
+    steps = (step for step in trial_state.steps[-_MOST_STEPS:] if isinstance(step, Stepped))
+    left = {f"guess {step.episode + 1}": step.sketch["possible"] for step in steps}
+    counts = {"at first": trial_state.scene["possible"], **dict(list(left.items())[-6:])}
+    whole = math.log2(max(2, trial_state.scene["possible"]))
+    return [
+        Content.assemble(
+            (f"{when:<9}", MUTED),
+            bar(math.log2(max(1, count)) / whole, 30, "$secondary"),
+            f" {count:>6,}",
+            (f" {math.log2(max(1, count)):>4.1f} bits", MUTED),
+        )
+        for when, count in counts.items()
+    ]
