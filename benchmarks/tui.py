@@ -34,7 +34,7 @@ class Empty(App):
 Empty().run()
 """
 STARTED_COMPARISON = """
-from llmpsrl.runs.plan import make_plan
+from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.tui.app import LlmpsrlApp
 from llmpsrl.tui.launch import stop_runs
 
@@ -42,7 +42,7 @@ async def start(pilot):
     while not pilot.app.pages:
         await pilot.pause(0.1)
     setup = await pilot.app.section("compare")
-    setup.fill(make_plan("bernoulli", {settings!r}))
+    setup.fill(make_config("bernoulli", {settings!r}))
     setup.action_start()
 
 app = LlmpsrlApp()

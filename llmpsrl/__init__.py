@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
+from llmpsrl.core.errors import BadInput, LlmpsrlError, NoAnswer, Stopped
 from llmpsrl.core.version import __version__
 
 if TYPE_CHECKING:
@@ -12,16 +12,18 @@ if TYPE_CHECKING:
     from llmpsrl.explorer.explorer import Explorer
     from llmpsrl.explorer.state import Decision, Observation
     from llmpsrl.llm.model import Reply, Request, Usage
-    from llmpsrl.offpolicy.evaluation import Evaluation
+    from llmpsrl.llm.question import Role, Template
+    from llmpsrl.offpolicy.result import Evaluation
     from llmpsrl.reports.report import Report
 
 # Loaded on first use, so that the command line and the TUI start quickly.
 _HOMES = {
     "llmpsrl.api": ("audit", "dry_run", "evaluate", "report", "resume", "run"),
     "llmpsrl.audits.report": ("Audit",),
-    "llmpsrl.offpolicy.evaluation": ("Evaluation",),
+    "llmpsrl.offpolicy.result": ("Evaluation",),
     "llmpsrl.reports.report": ("Report",),
     "llmpsrl.llm.model": ("Reply", "Request", "Usage"),
+    "llmpsrl.llm.question": ("Role", "Template"),
     "llmpsrl.explorer.explorer": ("Explorer",),
     "llmpsrl.explorer.state": ("Decision", "Observation"),
 }
@@ -33,11 +35,14 @@ __all__ = [
     "Evaluation",
     "Explorer",
     "LlmpsrlError",
+    "NoAnswer",
     "Observation",
     "Reply",
     "Report",
     "Request",
+    "Role",
     "Stopped",
+    "Template",
     "Usage",
     "__version__",
     "audit",

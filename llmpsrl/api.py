@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llmpsrl.audits.start import start_audit
+from llmpsrl.audits.start import as_audit, start_audit
 from llmpsrl.core.files import expanded
 from llmpsrl.core.options import validate
 from llmpsrl.core.sync import wait_for
-from llmpsrl.offpolicy.evaluation import Evaluation, evaluate_log
+from llmpsrl.offpolicy.evaluation import evaluate_log
 from llmpsrl.offpolicy.log import read_log
 from llmpsrl.offpolicy.replay import EvaluationConfig, OnProgress
+from llmpsrl.offpolicy.result import Evaluation
 from llmpsrl.reports.report import Report, load_report
 from llmpsrl.runs.config.resolve import resolve
 from llmpsrl.runs.config.run_config import make_config
@@ -107,15 +108,21 @@ def resume(
     **limits: Any,
 ) -> "Report | Audit":
     """Go on with a run. `trials` is the new total, and `limits` are such as `max_cost`."""
-    taken_up = Run.resume(
+    taken_up = reopen(
         run, trials=trials, limits=limits, restart_unfinished=restart_unfinished, cluster=cluster
     )
-    return load_outcome(_finish(taken_up, on_event))
+    return report(_finish(taken_up, on_event))
 
 
 def report(*runs: str | Path) -> "Report | Audit":
     """Read stored runs, joined, or one audit."""
-    return load_outcome(*runs)
+    if len(runs) == 1:
+        with RunReader.open(runs[0]) as stored:
+            if stored.experiment().audit:
+                from llmpsrl.audits.report import load_audit  # It loads SciPy.
+
+                return load_audit(runs[0])
+    return load_report(*runs)
 
 
 def evaluate(
@@ -134,6 +141,12 @@ def evaluate(
     return wait_for(evaluate_log(read_log(expanded(log), config), config, on_progress))
 
 
+def reopen(run: str | Path, **options: Any) -> Run:
+    """Open a stored run or audit to play the rest of it. `options` are `Run.resume`'s."""
+    reopened = Run.resume(run, **options)
+    return as_audit(reopened) if reopened.experiment.audit else reopened
+
+
 def _finish(run: Run, on_event: Listener | None) -> Path:
     told = list(run.notices)
     with run:
@@ -147,18 +160,3 @@ def _finish(run: Run, on_event: Listener | None) -> Path:
     for text in told:
         warnings.warn(text, stacklevel=3)
     return run.folder
-
-
-if TYPE_CHECKING:
-    from llmpsrl.audits.report import Audit
-
-
-def load_outcome(*runs: str | Path) -> "Report | Audit":
-    """An audit is read alone. Other runs of one task are joined."""
-    if len(runs) == 1:
-        with RunReader.open(runs[0]) as run:
-            if run.experiment().audit:
-                from llmpsrl.audits.report import load_audit  # It loads SciPy.
-
-                return load_audit(runs[0])
-    return load_report(*runs)

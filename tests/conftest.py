@@ -1,6 +1,5 @@
 """Every test runs in its own folder, with no provider's key and no way out of this machine."""
 
-import gc
 import ipaddress
 import json
 import os
@@ -14,8 +13,6 @@ from llmpsrl.cli.app import invoke
 
 _MAY_DOWNLOAD = ("local", "ollama", "install")
 
-# With every library in one process, collecting as often as usual takes a seventh of the time.
-gc.set_threshold(100_000, 20, 100)
 # A shell starts background jobs with Ctrl-C ignored, which the tests that press it would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -6,12 +6,25 @@ import tomllib
 import pytest
 
 from llmpsrl.explorer import explorer
-from llmpsrl.families.task import FAMILIES, TaskFile, shipped_tasks
+from llmpsrl.families.catalog import FAMILIES
+from llmpsrl.families.task import TaskFile, shipped_tasks
 from llmpsrl.llm.prompts.checks import declared
 from llmpsrl.llm.prompts.templates import Prompts
 from tests.snippets import ROOT, run_page, set_stage
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Their commands take hours, or need a terminal or a cluster.
+NOTHING_TO_RUN = {
+    "agents",
+    "architecture",
+    "cluster",
+    "model-card",
+    "performance",
+    "reliability",
+    "results",
+    "tui",
+}
+NEED_EXTRAS = ["contextual", "neural", "python-tasks"]
 
 
 @pytest.fixture(autouse=True)
@@ -34,13 +47,24 @@ def rows(text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_snippets_run(page, cli):
-    run_page(page, cli)
+    counts = run_page(page, cli)
+    assert bool(counts["ran"] + counts["extra"]) == (page.stem not in NOTHING_TO_RUN)
+    assert not counts["extra"] or page.stem in NEED_EXTRAS
+
+
+@pytest.mark.gym
+@pytest.mark.neural
+@pytest.mark.datasets
+@pytest.mark.parametrize("name", NEED_EXTRAS)
+def test_snippets_that_need_an_extra_run_with_it(name, cli):
+    assert run_page(ROOT / "docs" / f"{name}.md", cli).keys() - {"checked"} == {"ran"}
 
 
 @pytest.mark.parametrize(
     "snippet",
     [
         "```sh\nllmpsrl run lokc\n```",
+        "```sh\nllmpsrl report missing\n```",
         "```console\n$ llmpsrl run lock \\\n  -m openai:gpt-6-luna,efort=low\n```",
         "```\nllmpsrl resume RUN --max-costs 3\n```",
         "1. Then:\n   ```python\n   import llmpsrl\n   llmpsrl.runn\n   ```",
@@ -59,7 +83,7 @@ def test_only_what_can_run_is_run(cli, tmp_path):
         "```text\nllmpsrl run lokc\n```\n"
         "```sh\npip install .\nllmpsrl report RUN --json\nllmpsrl list  # This one.\n```"
     )
-    assert run_page(page, cli) == 1
+    assert run_page(page, cli) == {"ran": 1, "checked": 1}
 
 
 @pytest.mark.gym
@@ -86,7 +110,9 @@ def test_the_documented_variables_are_those_that_the_templates_declare():
 @pytest.mark.parametrize("family", ["bandit", "tabular", "guessing", "simulated"])
 def test_the_documented_parameters_are_the_familys(family):
     section = read("tasks.md").partition(f"## `{family}`")[2].partition("\n## ")[0]
-    assert {name for row in rows(section) for name in row[0]} == set(FAMILIES[family].model_fields)
+    assert {name for row in rows(section) for name in row[0]} == set(
+        FAMILIES[family].parameters.model_fields
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,7 +121,7 @@ def test_the_documented_parameters_are_the_familys(family):
 )
 def test_the_documented_contextual_parameters_are_the_familys(family, heading):
     table = read("contextual.md").partition(heading)[2].partition("| Parameter")[2].split("\n\n")[0]
-    assert {row[0][0] for row in rows(table)} == set(FAMILIES[family].model_fields)
+    assert {row[0][0] for row in rows(table)} == set(FAMILIES[family].parameters.model_fields)
 
 
 def test_the_documented_keys_are_a_task_files():

@@ -24,7 +24,7 @@ def _in_a_copy(monkeypatch):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_an_example_runs_with_no_bad_reply(command, cli):
-    assert run_line(command, cli)
+    assert run_line(command, cli) == "ran"
     for run in Path("runs").glob("*"):
         report = llmpsrl.report(run).to_json()
         assert report["complete"]

@@ -1,53 +1,22 @@
-"""What the runner gives an agent, and how an agent speaks to its models."""
+"""What the runner gives an agent."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from functools import lru_cache, partial
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, create_model
 
 from llmpsrl.core.protocols import Array, State
 from llmpsrl.families.problem import Hypothesis, Problem
-from llmpsrl.families.text import Choices, TextForm
-from llmpsrl.llm.ask import Ask, ReplyT
-
-T = TypeVar("T")
+from llmpsrl.families.text import Choices, ExactForm, TextForm
+from llmpsrl.llm.ask import Ask
+from llmpsrl.llm.model import MockAnswer, MockCall
+from llmpsrl.llm.question import Question, Template
 
 Topic = Literal["belief", "hypothesis", "reason", "advice", "warning"]
 _MAX_ENUM = 250
-
-
-@dataclass(frozen=True)
-class PromptedContext:
-    """One trial's text form, with its models."""
-
-    form: TextForm
-    ask: Ask
-    note: Callable[[Topic, str], None]
-    """Tells whoever is watching."""
-    stated_belief: str | None = None
-    """The task's own structured prior, if it has one."""
-
-    async def consult(
-        self, template: str, reply: type[ReplyT], read: Callable[[ReplyT], T], **values: Any
-    ) -> T:
-        form = self.form
-        values |= {"description": form.description, "_form": form}
-        return await self.ask(template, reply, read, **values)
-
-    async def choose(self, template: str, state: State, **values: Any) -> Array:
-        """Ask for one action, with a reason."""
-        form, choices = self.form, self.form.choices(state)
-
-        def read(reply: Any) -> Array:
-            action = form.read_action(state, reply.action)
-            self.note("reason", reply.reason)
-            return action
-
-        values |= {"state": form.show_state(state), "actions": choices.labels, "_state": state}
-        return await self.consult(template, _action_reply(choices), read, **values)
 
 
 @dataclass(frozen=True)
@@ -55,12 +24,60 @@ class AgentContext:
     problem: Problem
     trials: int
     rng: np.random.Generator
-    voice: PromptedContext | None = None
-    """Present in a block of one that is played through the text form."""
     truth: Hypothesis = None
-    """Given to the oracle alone."""
+    """The hidden instances. Only the oracle gets them."""
     episodes: int | None = None
-    """How many a trial has. None where the loop is someone else's."""
+    """How many a trial has. None for an `Explorer` and in off-policy evaluation."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptedContext(AgentContext):
+    """The context of an agent that plays one trial through its text form."""
+
+    form: TextForm
+    ask: Ask
+    note: Callable[[Topic, str], None]
+    """Adds text to the trial's record."""
+    stated_belief: str | None = None
+    """The task's own structured prior, if it has one."""
+
+    def template(self, name: str, **variables: Any) -> Template:
+        """A template with the task's description, which every shipped role is shown."""
+        return Template(name, description=self.form.description, **variables)
+
+    async def choose(
+        self, role: str, template: str, state: State, mock: MockAnswer | None = None, **values: Any
+    ) -> Array:
+        """Ask for one action, with a template that also gets `state` and `actions`."""
+        shown, actions = self.form.show_state(state), self.form.choices(state).labels
+        prompt = self.template(template, state=shown, actions=actions, **values)
+        return await self.ask(self.action_question(role, prompt, state, mock))
+
+    def action_question(
+        self, role: str, prompt: Template | str, state: State, mock: MockAnswer | None = None
+    ) -> Question[Any, Array]:
+        """A question for an action and a reason. By default the mock acts at random."""
+
+        def read(reply: Any) -> Array:
+            action = self.form.read_action(state, reply.action)
+            self.note("reason", reply.reason)
+            return action
+
+        reply = _action_reply(self.form.choices(state))
+        return Question(
+            role, prompt, reply, read, mock=mock or partial(mock_action, self.form, state)
+        )
+
+
+def mock_action(form: TextForm, state: State, call: MockCall) -> Any:
+    """Any valid reply, in which a text called `action` is an action that the rules allow."""
+    answer, actions = call.any_valid(), form.choices(state).labels
+    if isinstance(answer, dict) and isinstance(answer.get("action"), str):
+        if isinstance(form, ExactForm):
+            answer["action"] = form.show_action(form.problem.random_action(state, call.rng))
+        elif actions:
+            answer["action"] = actions[call.rng.integers(len(actions))]
+    return answer
 
 
 def action_schema(choices: Choices) -> dict[str, Any]:

@@ -1,42 +1,30 @@
 """What the runner knows of an agent: its options, the tasks that it fits and its roles."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from llmpsrl.agents.context import AgentContext
 from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Agent
 from llmpsrl.families.problem import Problem
+from llmpsrl.llm.question import Role
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
-class Role:
-    """One step of an agent's work."""
-
-    templates: tuple[str, ...] = ()
-    """What a model is asked for it. None if code does it."""
-    each_step: bool = False
-    """Whether it is asked at every step, or once an episode."""
-    doer: str = "model"
-    """Who does it, in words for a report."""
-
-
-CODE = Role(doer="code")
-
-
-@dataclass(frozen=True)
 class AgentKind:
     summary: str
-    build: Callable[[AgentContext, Any], Agent]
-    fits: Callable[[Problem, Any], bool]
+    build: Callable[[Any, Any], Agent]
+    """From its options and an `AgentContext`, which is a `PromptedContext` if it is `textual`."""
+    fits: Callable[[Problem, Any], bool] = lambda problem, options: True
     options: type[Options] = Options
-    roles: Callable[[Problem, Any], Mapping[str, Role]] = lambda problem, options: {}
-    """A prompted agent's roles. A template's stem is the name of the role that it asks."""
+    roles: Callable[[Problem, Any], Sequence[Role]] = lambda problem, options: ()
+    templates: Callable[[], Mapping[str, Path]] = dict
+    """The files of templates that it brings, by name. Those in `prompts/` need no listing."""
     textual: bool = False
     """It plays one trial at a time, through the text form."""
     sees_truth: bool = False

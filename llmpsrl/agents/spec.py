@@ -1,19 +1,20 @@
 """Read `agent,option=value,role.setting=value,...`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from llmpsrl.agents.catalog import AGENTS, fitting
 from llmpsrl.agents.context import AgentContext
-from llmpsrl.agents.kind import AgentKind, Role
-from llmpsrl.agents.user import UserAgent
+from llmpsrl.agents.kind import AgentKind
+from llmpsrl.agents.user import user_kind
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, suggest
 from llmpsrl.core.options import Options, read_value, split_options, validate
 from llmpsrl.core.protocols import Agent
 from llmpsrl.families.problem import Problem
 from llmpsrl.llm.providers.spec import ModelSpec, parse_model
+from llmpsrl.llm.question import Role
 
 USER_CODE = "python:"
 
@@ -34,13 +35,13 @@ class AgentSpec:
     def build(self, context: AgentContext) -> Agent:
         return self.kind.build(context, self.options)
 
-    def roles(self, problem: Problem) -> Mapping[str, Role]:
+    def roles(self, problem: Problem) -> Sequence[Role]:
         """Raises `BadInput` if the agent does not fit the problem."""
         if not self.kind.fits(problem, self.options):
             others = ", ".join(fitting(problem))
             raise BadInput(f"{self.text} does not fit this task. These do: {others}.")
         roles = self.kind.roles(problem, self.options)
-        prompted = [name for name, role in roles.items() if role.templates]
+        prompted = [role.name for role in roles if role.prompted]
         for key in self.given:
             role, dot, _ = key.partition(".")
             if dot and role not in prompted:
@@ -84,14 +85,9 @@ def parse_agent(text: str) -> AgentSpec:
 
 
 def _user_agent(name: str, given: dict[str, str], label: str | None) -> AgentSpec:
-    reference = name.removeprefix(USER_CODE)
-    values = {key: read_value(value) for key, value in given.items()}
-    kind = AgentKind(
-        "A user's own agent",
-        lambda context, _: UserAgent(context, reference, values),
-        lambda problem, _: True,
-        textual=True,
-    )
+    options = {key: read_value(value) for key, value in given.items() if "." not in key}
+    given = {key: _anchored(value) if "." in key else value for key, value in given.items()}
+    kind = user_kind(name.removeprefix(USER_CODE), options)
     return AgentSpec(name, dict(sorted(given.items())), label, kind, Options())
 
 

@@ -1,133 +1,122 @@
-"""A user's own agent, role or model, behind the package's interfaces."""
+"""A user's class on plain strings as an `Agent`."""
 
-import inspect
-import json
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import astuple, replace
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, get_args
 
-from pydantic import BaseModel
-
-from llmpsrl.agents.context import AgentContext
+from llmpsrl.agents.context import PromptedContext, Topic, mock_action
+from llmpsrl.agents.kind import AgentKind
 from llmpsrl.core import usercode
-from llmpsrl.core.errors import BadInput, InvalidReply, NoAnswer, Stopped
+from llmpsrl.core.errors import CodeError, InvalidReply, NoAnswer, suggest
 from llmpsrl.core.protocols import Array, State, Step
-from llmpsrl.core.seeds import generator
-from llmpsrl.llm.model import Reply, Request, Usage, estimate_tokens
+from llmpsrl.llm.model import MockAnswer
+from llmpsrl.llm.question import Role, Template
+from llmpsrl.llm.user_ask import Declaration, UserAsk
 
-_LENT = ("description", "prior", "rng")
+_ACTOR = Role("actor", "act", "chooses an action")
 
 
-def load_agent(reference: str, options: Mapping[str, Any]) -> Any:
-    """The class, once it is known to take these options."""
-    agent = usercode.load_class(reference, "act")
-    lent = usercode.wanted(agent, {**dict.fromkeys(_LENT), **options})
-    usercode.check_arguments(agent, {**lent, **options})
-    return agent
+def user_kind(reference: str, options: Mapping[str, Any]) -> AgentKind:
+    """The class is imported only when one of the record's functions is called."""
+
+    def load() -> Any:
+        return usercode.load_class(reference, "act")
+
+    def declared() -> Declaration:
+        return Declaration() if "ask" in options else Declaration.of(load(), _ACTOR)
+
+    def check(*_: object) -> None:
+        usercode.check_arguments(load(), {**_arguments(load(), options), **options})
+
+    return AgentKind(
+        "A user's own agent",
+        lambda context, _: UserAgent(context, load(), declared(), options),
+        roles=lambda problem, _: declared().roles,
+        templates=lambda: declared().templates,
+        textual=True,
+        check=check,
+    )
+
+
+def _arguments(user_class: Any, options: Mapping[str, Any], **given: Any) -> dict[str, object]:
+    """Those that `__init__` takes."""
+    names = ["description", "prior", "rng", *["ask"] * usercode.takes(user_class, "ask")]
+    return usercode.wanted(user_class, {**{name: given.get(name) for name in names}, **options})
+
+
+class AgentAsk(UserAsk):
+    """An agent's `ask`, which can also ask for an action and leave notes."""
+
+    def __init__(
+        self, context: PromptedContext, declared: Declaration, acting: Callable[[], State | None]
+    ) -> None:
+        super().__init__(context.ask, declared)
+        self._context, self._acting = context, acting
+
+    async def action(self, prompt: str | Template, *, role: str | None = None) -> str:
+        """An action that the task allows now. A model that names another is asked again."""
+        state = self._acting()
+        if state is None:
+            raise ValueError("ask.action can be used only in act")
+        question = self._context.action_question(*self._resolved(role, prompt), state)
+        return self._context.form.show_action(await self._in_turn(question))
+
+    def note(self, topic: Topic, text: str) -> None:
+        """Add text to the trial's record, which the TUI and transcripts show."""
+        if topic not in get_args(Topic):
+            raise ValueError(f"'{topic}' is not a topic. {suggest(topic, get_args(Topic))}")
+        self._context.note(topic, str(text))
+
+    def _mock_answer(self) -> MockAnswer | None:
+        state = self._acting()
+        return None if state is None else partial(mock_action, self._context.form, state)
 
 
 class UserAgent:
-    """A class on plain strings. Only `act` is required."""
-
-    def __init__(self, context: AgentContext, reference: str, options: Mapping[str, Any]) -> None:
-        assert context.voice is not None
-        self._form = form = context.voice.form
-        self._class = load_agent(reference, options)
-        lent = dict(zip(_LENT, (form.description, form.prior, context.rng), strict=True))
-        self._arguments = usercode.wanted(self._class, {**lent, **options})
+    def __init__(
+        self,
+        context: PromptedContext,
+        user_class: Any,
+        declared: Declaration,
+        options: Mapping[str, Any],
+    ) -> None:
+        self._context, self._class, form = context, user_class, context.form
+        self._state: State | None = None
+        self._ask = ask = AgentAsk(context, declared, lambda: self._state)
+        given = {"description": form.description, "prior": form.prior, "rng": context.rng}
+        self._arguments = _arguments(user_class, options, ask=ask, **given)
         self._agent: Any = None
 
     async def begin_episode(self) -> None:
         if self._agent is None:
             self._agent = await usercode.call(self._class, **self._arguments)
-        await self._tell("begin_episode")
+        await self._call("begin_episode")
 
     async def act(self, state: State) -> Array:
-        actions = list(self._form.choices(state).labels)
-        action = await usercode.call(self._agent.act, self._form.show_state(state), actions)
-        if action is None:
-            raise Stopped(f"{self._class.__name__}.act returned nothing. {usercode.MEND}")
+        form, name, self._state = self._context.form, self._class.__name__, state
         try:
-            return self._form.read_action(state, str(action))
+            action = await self._call("act", form.show_state(state), [*form.choices(state).labels])
+        finally:
+            self._state = None
+        if action is None:
+            raise CodeError(f"{name}.act returned nothing.")
+        try:
+            return form.read_action(state, str(action))
         except InvalidReply as invalid:
-            raise NoAnswer(f"{self._class.__name__} chose an illegal action. {invalid}") from None
+            raise NoAnswer(f"{name} chose an illegal action. {invalid}") from None
 
     async def observe(self, step: Step) -> None:
-        await self._tell("observe", self._form.show_step(step))
+        await self._learn("observe", self._context.form.show_step(step))
 
     async def end_episode(self) -> None:
-        await self._tell("end_episode")
+        await self._learn("end_episode")
 
-    async def _tell(self, method: str, *args: object) -> None:
-        if function := getattr(self._agent, method, None):
-            await usercode.call(function, *args)
-
-
-class UserModel:
-    """A function, or an object's `complete`, that is given the values it names.
-
-    One that takes `messages` or `request` is a model, and returns what a model would write.
-    Any other plays a role, and returns the answer itself.
-    """
-
-    def __init__(self, reference: str) -> None:
-        self._name = usercode.without_paths(f"python:{reference}")
-        self._target = usercode.load(reference)
-        # One thread, so that a user's code need not be safe on several.
-        self._thread = ThreadPoolExecutor(1)
-        if not callable(getattr(self._target, "complete", self._target)):
-            raise BadInput(f"{reference} must be a function, or have a method `complete`.")
-
-    async def complete(self, request: Request) -> Reply:
-        if inspect.isclass(self._target):
-            self._target = await usercode.call(self._target)
-        function = getattr(self._target, "complete", self._target)
-        offered = {
-            **{key: value for key, value in request.values.items() if not key.startswith("_")},
-            "messages": [{"role": role, "content": text} for role, text in request.messages],
-            "request": request,
-            "schema": request.schema,
-            "role": request.place.role,
-            "seed": request.seed,
-            "rng": generator(request.seed),
-        }
-        arguments = usercode.wanted(function, offered)
-        answer = await usercode.call_on(self._thread, function, **arguments)
-        if answer is None:
-            raise Stopped(f"{self._name} returned nothing. {usercode.MEND}")
-        if isinstance(answer, Reply):
-            return self._checked(answer)
-        if not {"messages", "request"} & set(inspect.signature(function).parameters):
-            if not isinstance(answer, Mapping | BaseModel):
-                answer = {list(request.schema["properties"])[-1]: answer}
-            return Reply(self._as_text(answer), Usage(), self._name)
-        text = self._as_text(answer)
-        prompt = sum(estimate_tokens(message.text) for message in request.messages)
-        return Reply(text, Usage(prompt, estimate_tokens(text)), self._name)
-
-    def _checked(self, reply: Reply) -> Reply:
-        """A cost or a count that is no number would switch the cap off."""
-        amounts = (reply.cost or 0, *astuple(reply.usage))
-        if not all(isinstance(amount, int | float) and 0 <= amount < 1e9 for amount in amounts):
-            raise Stopped(
-                f"{self._name} returned a Reply whose cost or token counts are not plain numbers "
-                f"from 0 up. {usercode.MEND}"
-            )
-        return replace(reply, text=self._as_text(reply.text))
-
-    def _as_text(self, answer: object) -> str:
-        if isinstance(answer, BaseModel):
-            return answer.model_dump_json()
+    async def _learn(self, method: str, *args: object) -> None:
         try:
-            return answer if isinstance(answer, str) else json.dumps(answer, default=_plain)
-        except (TypeError, ValueError, AttributeError):
-            kind = type(answer).__name__
-            raise Stopped(
-                f"{self._name} returned a {kind} that is not JSON. {usercode.MEND}"
-            ) from None
+            await self._call(method, *args)
+        except NoAnswer as failure:
+            self._context.note("warning", f"{failure} The rest of {method} was skipped.")
 
-
-def _plain(value: Any) -> Any:
-    """NumPy's numbers and arrays."""
-    return value.tolist()
+    async def _call(self, method: str, *args: object) -> Any:
+        function = getattr(self._agent, method, None)
+        return function and await self._ask.call(function, *args)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from llmpsrl.agents.psrl import ReadablePSRL
-from llmpsrl.audits.families import YARDSTICKS
 from llmpsrl.audits.records import (
     FINDING,
     Finding,
@@ -40,7 +39,7 @@ from llmpsrl.runs.events import Scores
 from llmpsrl.runs.play.backends import Backends
 from llmpsrl.runs.play.journal import TrialJournal
 from llmpsrl.runs.play.recorder import Gate
-from llmpsrl.runs.play.trial import Trial, wire_trial
+from llmpsrl.runs.play.trial import Trial, begin_trial
 
 NOTES = "audit/notes"
 
@@ -49,8 +48,7 @@ async def play_probe(
     experiment: Experiment, backends: Backends, journal: TrialJournal, gate: Gate | None = None
 ) -> Scores:
     """In the place of `play_trial`. A probe has no regret, so its scores only mark it finished."""
-    trial = await wire_trial(experiment, backends, journal, instance=instance_of(journal.trial))
-    trial.recorder.began(trial.agent)
+    trial = await begin_trial(experiment, backends, journal, instance=instance_of(journal.trial))
     finding = await _Probe(experiment, trial, journal).ask()
     journal.store.add_input(journal.entry, journal.trial, FINDING, 0, finding.model_dump())
     unknown = np.full((1, experiment.episodes), np.nan)
@@ -59,12 +57,11 @@ async def play_probe(
 
 class _Probe:
     def __init__(self, experiment: Experiment, trial: Trial, journal: TrialJournal) -> None:
-        assert trial.context.voice and isinstance(trial.context.voice.form, ExactForm)
+        assert isinstance(trial.form, ExactForm)
         assert isinstance(trial.agent, ReadablePSRL)
         self._experiment, self._trial, self._journal = experiment, trial, journal
         self._agent: ReadablePSRL[Any] = trial.agent
-        self._form, self._problem = trial.context.voice.form, trial.context.voice.form.problem
-        self._yardstick = YARDSTICKS[self._problem.family]
+        self._form, self._problem = trial.form, trial.form.problem
         self._instance = instance_of(journal.trial)
         self._rng = generator(experiment.seed, "audit", "probe", journal.trial)
 
@@ -83,7 +80,7 @@ class _Probe:
         if agent.update_each_step:
             at = self._rng.integers(len(steps))
             history, steps = history + steps[:at], [steps[at]]
-        counts_only = getattr(self._problem, "counts_only", False)
+        counts_only = bool(form.spelling and form.spelling.counts_only)
         before = self._belief(history, self._say("keep_form", counts_only))
         # The exact answer starts from the numbers as they were shown.
         exact = form.to_posterior(read_belief(before))
@@ -96,7 +93,7 @@ class _Probe:
             steps=[self._show_step(step) for step in steps],
             exact=write_belief(form.to_belief(exact)),
             answer=answer,
-            truth=self._yardstick.truth(form, self._trial.env.truth),
+            truth=form.truth(self._trial.env.truth),
         )
 
     async def _draw(self) -> Finding:
@@ -108,9 +105,7 @@ class _Probe:
         return SamplerFinding(
             instance=self._instance,
             hypothesis=self._form.show_hypothesis(hypothesis),
-            possible=self._yardstick.possible(
-                self._form, hypothesis, read_belief(situation.belief)
-            ),
+            possible=self._form.allows(read_belief(situation.belief), hypothesis),
             choice=self._choice([policy(state)[0].tolist() for state in states]),
         )
 
@@ -125,7 +120,7 @@ class _Probe:
         policy = await self._agent.planner(hypothesis)
         action = await policy(state)
         at_random = problem.random_action(repeated(state, EXACT_DRAWS), rng)
-        losses = self._yardstick.losses(form, hypothesis, state, np.concat([action, at_random]))
+        losses = form.losses(hypothesis, state, np.concat([action, at_random]))
         return PlannerFinding(
             hypothesis=form.show_hypothesis(hypothesis),
             state=form.show_state(state),
@@ -150,7 +145,7 @@ class _Probe:
             shown_states=[self._form.show_state(state) for state in states],
             choices=[self._choice(row) for row in counts],
             counts=list(counts.values()),
-            unseen_list=self._yardstick.unseen_list(self._form),
+            unseen_list=self._form.hides_prior,
         )
         store.set_meta(key, situation.model_dump())
         return situation
@@ -165,7 +160,8 @@ class _Probe:
         return write_belief(belief)
 
     def _say(self, macro: str, *values: object) -> str:
-        return self._trial.asker.prompts.macro(NOTES, macro)(self._problem.family, *values)
+        family = self._form.templates[0].removeprefix("families/")
+        return self._form.prompts.macro(NOTES, macro)(family, *values)
 
     def _show_step(self, step: Step) -> str:
         state, action, observation, reward = self._form.show_step(step)

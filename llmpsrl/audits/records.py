@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from llmpsrl.families.text import Truth
 from llmpsrl.runs.store.reader import RunReader
 
 ROLES = ("updater", "sampler", "planner")
@@ -29,14 +30,6 @@ def instance_of(probe: int) -> int:
     draw = rounds * len(places) + places.index(place)
     rounds, first = divmod(draw - draw % DRAWS, len(places))
     return rounds * len(_ROUND) + places[first]
-
-
-class Truth(BaseModel):
-    """The hidden instance, under the names that a belief gives its parts."""
-
-    means: dict[str, float] = {}
-    chances: dict[str, dict[str, float]] = {}
-    secret: str | None = None
 
 
 class UpdaterFinding(BaseModel):

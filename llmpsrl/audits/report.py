@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from rich.console import Console, ConsoleOptions, RenderResult
 
-from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.audits import terminal
 from llmpsrl.audits.grading.planner import grade_decisions
 from llmpsrl.audits.grading.sampler import grade_draws
@@ -30,6 +29,7 @@ from llmpsrl.audits.verdicts import Example, RoleAudit, weakest
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.protocols import Array
 from llmpsrl.families.guessing.problem import Guessing
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.reports.billing import Bill
 from llmpsrl.reports.report import as_text
 from llmpsrl.runs.config.experiment import Experiment

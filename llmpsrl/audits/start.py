@@ -1,15 +1,16 @@
 """Turn a request for an audit into an experiment whose trials are probes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from llmpsrl.audits.families import YARDSTICKS
-from llmpsrl.audits.probe import NOTES
+from llmpsrl.audits.probe import NOTES, play_probe
 from llmpsrl.audits.records import ROLES
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.options import Options, validate
+from llmpsrl.families.text import ExactForm
 from llmpsrl.runs.config.experiment import MAX_PROBES, Experiment
 from llmpsrl.runs.config.resolve import resolve
 from llmpsrl.runs.config.run_config import RunConfig, make_config
@@ -27,15 +28,20 @@ def start_audit(task: Any, given: Mapping[str, Any]) -> Run:
         raise BadInput("An audit has probes and no trials. Give their number as probes.")
     size = {"probes": options.pop("probes")} if "probes" in options else {}
     config = make_config(task, {**options, "trials": validate(_Size, size, "audit").probes})
-    return Run.start(config.model_copy(update={"agents": config.agents or ("llm-psrl",)}), _design)
+    config = config.model_copy(update={"agents": config.agents or ("llm-psrl",)})
+    return as_audit(Run.start(config, _resolve))
 
 
-def _design(config: RunConfig) -> Experiment:
+def as_audit(run: Run) -> Run:
+    return replace(run, play_trial=play_probe)
+
+
+def _resolve(config: RunConfig) -> Experiment:
     experiment = resolve(config, extra_templates=(NOTES,))
-    if experiment.task.loaded.problem.family not in YARDSTICKS:
+    if not issubclass(experiment.task.form, ExactForm):
         raise BadInput(
             f"An audit has no exact posterior of {experiment.task.name} to compare the roles with. "
-            "Audit a task of the bandit, tabular or guessing family that is like it."
+            "Audit a task of the bandit, finite, tabular or guessing family that is like it."
         )
     if len(experiment.entries) > 1:
         raise BadInput("An audit tests one agent, one model and one set of prompts. Give one each.")

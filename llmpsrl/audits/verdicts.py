@@ -1,4 +1,4 @@
-"""What the audit of any one role comes to."""
+"""What the audit of each role comes to, and which role is the weakest."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass

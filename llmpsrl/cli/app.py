@@ -1,9 +1,7 @@
 """The table of commands, and the one place where errors become messages and exit statuses."""
 
-import errno
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -55,18 +53,6 @@ def _top(
 def invoke(arguments: Sequence[str]) -> int:
     """Run a command line, and give its exit status."""
     try:
-        status = _status_of(arguments)
-        print(end="", flush=True)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        _give_up_output()
-        return STOPPED
-    return status
-
-
-def _status_of(arguments: Sequence[str]) -> int:
-    try:
         app(list(arguments), prog_name="llmpsrl")
     except SystemExit as ending:
         return int(ending.code or 0)
@@ -76,14 +62,3 @@ def _status_of(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0
-
-
-def _give_up_output() -> None:
-    with suppress(OSError):
-        print("Error: The disk is full, so output is cut short. Runs are safe.", file=sys.stderr)
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            with suppress(OSError):  # Left open, it would fail again as Python exits.
-                stream.close()

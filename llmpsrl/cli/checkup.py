@@ -6,12 +6,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.cli.dry_run import print_prompts
 from llmpsrl.cli.output import console
 from llmpsrl.core.sync import wait_for
 from llmpsrl.core.text import printable, shorten
 from llmpsrl.core.usercode import without_paths
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.runs.config.resolve import resolve
 from llmpsrl.runs.config.run_config import DEFAULT_PROMPTS, RunConfig
 from llmpsrl.runs.events import Abandoned, Stepped
@@ -35,11 +35,16 @@ def show_checkup(config: RunConfig) -> None:
         f"Edited templates: {', '.join(checkup.edited) or 'none'}.",
         *traits.notes,
         *traits.caveats,
+        *(traits.regret_caveats if any(map(_has_regret, checkup.entries)) else ()),
     ]
     if traits.live:
         lines.append('It is live, so it was neither reset nor stepped. "..." stands for its text.')
     out.rule()
     out.print(printable("\n".join(lines)), soft_wrap=True)
+
+
+def _has_regret(checked: EntryCheck) -> bool:
+    return not math.isnan(checked.mock_trial.scores.regret.sum())
 
 
 def _name(checked: EntryCheck) -> str:
@@ -60,7 +65,7 @@ def _print_play(out: Console, checked: EntryCheck) -> None:
         table.add_row(str(step.episode + 1), *said, f"{step.reward:g}")
     out.print(table)
     regret = float(scores.regret.sum())
-    scored = "no regret without a known optimum" if math.isnan(regret) else f"regret {regret:.3g}"
+    scored = f"regret {regret:.3g}" if _has_regret(checked) else "no regret without a known optimum"
     out.print(f"{len(steps):,} steps in all: return {scores.reward.sum():.3g}, {scored}.")
     if lost := [event for event in trial_events if isinstance(event, Abandoned)]:
         out.print(printable(f"{len(lost):,} episodes ended with no action: {lost[0].reason}"))

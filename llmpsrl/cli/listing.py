@@ -13,11 +13,15 @@ def show_list() -> None:
     """List the tasks, agents and models, and the runs in this folder."""
     from llmpsrl.agents.catalog import AGENTS
     from llmpsrl.core.toml import read_toml
+    from llmpsrl.families.catalog import FAMILIES
     from llmpsrl.families.task import shipped_tasks
     from llmpsrl.runs.store.folders import past_runs
 
     tasks = shipped_tasks().items()
     _section("Tasks", [*((name, read_toml(file)["summary"]) for name, file in tasks), *_TABLES])
+    _section(
+        "Families (new --family)", [(name, ", ".join(f.presets)) for name, f in FAMILIES.items()]
+    )
     _section("Agents (-a)", [(name, kind.summary) for name, kind in AGENTS.items()])
     _section("Models (-m)", _models())
     if runs := past_runs():
@@ -25,8 +29,8 @@ def show_list() -> None:
 
 
 def _models() -> Iterable[tuple[str, str]]:
-    from llmpsrl.agents.mock import MOCK_NOTICE
     from llmpsrl.llm.connections import offers
+    from llmpsrl.llm.mock import MOCK_NOTICE
     from llmpsrl.llm.providers.catalog import PROVIDERS
 
     yield "mock", f"Built in and free ({MOCK_NOTICE})"

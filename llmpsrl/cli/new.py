@@ -16,7 +16,7 @@ def new(
         option(
             "--family",
             metavar="FAMILY",
-            help="bandit (default), guessing, tabular, classification, python, simulated or gym.",
+            help="Such as bandit (default), guessing, tabular or python. `list` has them all.",
         ),
     ] = "bandit",
     prompts_of: Annotated[

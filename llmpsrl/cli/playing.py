@@ -12,12 +12,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from llmpsrl.agents.mock import MOCK_NOTICE
-from llmpsrl.api import load_outcome
+from llmpsrl import api
 from llmpsrl.cli.options import INTERRUPTED, STOPPED
 from llmpsrl.cli.output import console, print_json, tell
 from llmpsrl.core.sync import wait_for
 from llmpsrl.core.text import shorten, show_dollars
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.runs.events import Answered, Event, Finished, Notice, Stepped, Waiting
 from llmpsrl.runs.run import Run
 from llmpsrl.runs.store.remaining import how_to_resume
@@ -136,7 +136,7 @@ def play_and_report(opening: Callable[[], Run], *, json: bool) -> None:
     with redirect_stdout(sys.stderr):
         run = opening()
         status, last_words = _play(run)
-    report = load_outcome(run.folder)
+    report = api.report(run.folder)
     if json:
         print_json(report.to_json())
     else:

@@ -101,8 +101,8 @@ def resume(
     json: JsonFlag = False,
 ) -> None:
     """Go on with a run, without repeating a call."""
+    from llmpsrl.api import reopen
     from llmpsrl.cli.playing import play_and_report
-    from llmpsrl.runs.run import Run
 
     limits = {
         "max_cost": max_cost,
@@ -112,7 +112,7 @@ def resume(
         "workers": workers,
     }
     opening = partial(
-        Run.resume,
+        reopen,
         run,
         trials=trials,
         limits=limits,

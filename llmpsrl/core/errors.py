@@ -1,7 +1,7 @@
 """The errors that reach people. Each message names the cause and the remedy."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 class LlmpsrlError(Exception):
@@ -12,26 +12,28 @@ class BadInput(LlmpsrlError, ValueError):
     """A name, setting or file is wrong. Exit status 2."""
 
 
-class Stopped(LlmpsrlError):
-    """Trials cannot go on for now. Nothing is scored, and the run can be resumed. Exit status 3.
+def flag_of(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
 
-    `cause` never says how to go on, which depends on who is asking: whoever catches this does.
-    """
+
+class Stopped(LlmpsrlError):
+    """Trials cannot go on for now. Nothing is scored, and the run can be resumed. Exit status 3."""
 
     def __init__(self, cause: str, **needs: float) -> None:
         super().__init__(cause)
-        self.cause = cause
         self.needs = needs
         """The least that a limit, such as `max_cost`, must be for the next call."""
-        self.settings = [flag_of(limit) for limit in needs]
-        """How to set those limits. They are the command line's flags, unless replaced."""
 
-    def __str__(self) -> str:
-        return " ".join([self.cause, *(f"Raise it with {each}." for each in self.settings)])
+    def with_remedy(self, setting: Callable[[str], str] = flag_of) -> str:
+        """The cause and what to do. `setting` says how the caller's user sets a limit."""
+        return " ".join([str(self), *(f"Raise it with {setting(limit)}." for limit in self.needs)])
 
 
-def flag_of(option: str) -> str:
-    return f"--{option.replace('_', '-')}"
+class CodeError(Stopped):
+    """A user's Python raised an exception, or broke its contract."""
+
+    def with_remedy(self, setting: Callable[[str], str] = flag_of) -> str:
+        return f"{self} Fix the error in your code."
 
 
 class InvalidReply(ValueError):

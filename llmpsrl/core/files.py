@@ -13,6 +13,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 _SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parent
 SHIPPED_TASKS = _SHIPPED / "tasks"
 SHIPPED_PROMPTS = _SHIPPED / "prompts"
+FAMILY_FOLDERS = _PACKAGE / "families"
 DEMO = SHIPPED_TASKS / "demo"
 """A small recorded run of a real model."""
 

@@ -3,11 +3,13 @@
 Trials are the first axis of every array. A prompted trial is a block of one.
 """
 
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Phase = Literal["begin", "act", "learn"]
+"""When an agent works: as an episode begins, at each step, or after the episode."""
 
 
 class State(NamedTuple):
@@ -56,8 +58,10 @@ class Environment(Protocol):
 
     episode_over: bool
     """The episode has ended in every trial."""
-    solved: bool
-    """Every trial is won, so later episodes add no regret."""
+
+    @property
+    def solved(self) -> bool | None:
+        """Whether every trial is won, which ends the block. None if the task cannot be won."""
 
     @property
     def truth(self) -> Any:

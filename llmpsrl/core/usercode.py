@@ -1,4 +1,4 @@
-"""The one door for users' Python: name it, load it, call it, and blame the right line.
+"""Name, load and call users' Python, and report its errors with their file and line.
 
 A reference is `file.py:Name`, or `module:Name` for what is installed.
 """
@@ -20,12 +20,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped, suggest
+from llmpsrl.core.errors import BadInput, CodeError, LlmpsrlError, NoAnswer, suggest
 from llmpsrl.core.files import expanded
 from llmpsrl.core.keys import without_keys
 from llmpsrl.core.text import shorten
-
-MEND = "Mend the code."
 
 _LIBRARIES = (Path(__file__).parent.parent, *map(sysconfig.get_path, ("stdlib", "purelib")))
 _NOT_USERS = (*(f"{folder}{os.sep}" for folder in _LIBRARIES), "<frozen")
@@ -36,8 +34,6 @@ _homes: dict[str, ModuleType] = {}
 _nameless: dict[str, object] = {}
 """Objects that were passed in and that no name leads to, such as lambdas."""
 _modules: dict[tuple[Path, int], ModuleType] = {}
-imported: set[str] = set()
-"""The files and modules that have been loaded by name."""
 _importing: ContextVar[str | None] = ContextVar("importing", default=None)
 
 
@@ -106,7 +102,7 @@ def refuse_while_importing() -> None:
 
 async def call(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
     """Call sync or async user code. An exception in it stops the run, resumably."""
-    with _blaming(_stopping, function):
+    with _located(CodeError, function):
         result = function(*args, **kwargs)
         return await result if inspect.isawaitable(result) else result
 
@@ -115,15 +111,11 @@ async def call_on(thread: Executor, function: Callable[..., Any], /, **kwargs: o
     """As `call`, but code that blocks does so on `thread`, and holds up nothing else."""
 
     def attempt() -> Any:
-        with _blaming(_stopping, function):
+        with _located(CodeError, function):
             return function(**kwargs)
 
     result = await asyncio.get_running_loop().run_in_executor(thread, copy_context().run, attempt)
     return await call(lambda: result)
-
-
-def _stopping(blame: str) -> Stopped:
-    return Stopped(f"{blame} {MEND}")
 
 
 def wanted(function: Callable[..., Any], offered: Mapping[str, object]) -> dict[str, object]:
@@ -153,6 +145,11 @@ def check_arguments(
             raise BadInput(f"{_name(function)} needs a value for '{parameter.name}'. Set one.")
 
 
+def takes(function: Callable[..., Any], name: str) -> bool:
+    """Whether `function` names this parameter. `**kwargs` does not count."""
+    return any(parameter.name == name for parameter in _parameters(function)[0])
+
+
 def _parameters(function: Callable[..., Any]) -> tuple[list[inspect.Parameter], bool]:
     """The named parameters, and whether any other name is taken too."""
     every = inspect.signature(function).parameters.values()
@@ -176,10 +173,9 @@ def _escaped(path: Path) -> str:
 
 
 def _import(home: str) -> ModuleType:
-    imported.add(home)
     token = _importing.set(home)
     try:
-        with _blaming(BadInput, home):
+        with _located(BadInput, home):
             is_file = home.endswith(".py")
             return _import_file(Path(home)) if is_file else importlib.import_module(home)
     finally:
@@ -205,21 +201,21 @@ def _import_file(path: Path) -> ModuleType:
 
 
 @contextmanager
-def _blaming(failure: Callable[[str], LlmpsrlError], culprit: object) -> Iterator[None]:
+def _located(failure: Callable[[str], LlmpsrlError], source: object) -> Iterator[None]:
     try:
         yield
-    except LlmpsrlError:
+    except (LlmpsrlError, NoAnswer):
         raise
     except (Exception, SystemExit) as error:
-        raise failure(_blame(error, culprit)) from error
+        raise failure(_describe(error, source)) from error
 
 
-def _blame(error: BaseException, culprit: object) -> str:
+def _describe(error: BaseException, source: object) -> str:
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
         return f"{error.filename}, line {error.lineno}: {error.msg}."
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(_NOT_USERS)]
-    place = culprit if isinstance(culprit, str) else _name(culprit)
+    place = source if isinstance(source, str) else _name(source)
     if own:
         place = f"{own[-1].filename}, line {own[-1].lineno}"
     said = shorten(without_keys(str(error)), 300).rstrip(".")

@@ -13,8 +13,9 @@ from llmpsrl.core.errors import BadInput
 from llmpsrl.core.files import expanded
 from llmpsrl.core.options import validate
 from llmpsrl.explorer.state import Actions, Filled
-from llmpsrl.families.open.text import Open
-from llmpsrl.llm.prompts.templates import Prompts, find_templates
+from llmpsrl.families.open.problem import Open
+from llmpsrl.families.open.text import OpenForm
+from llmpsrl.llm.prompts.templates import Prompts
 from llmpsrl.runs.config.run_config import Limits, name_of
 from llmpsrl.runs.play.backends import check_model
 
@@ -48,7 +49,7 @@ class ExplorerConfig(Limits):
     def cast(self) -> dict[str, str]:
         """The model behind each role. The planner's also advises."""
         agent, model = parse_agent(self.agent), read_model(self.model)
-        cast = {role: agent.model_for(role, model).text for role in agent.roles(PROBLEM)}
+        cast = {role.name: agent.model_for(role.name, model).text for role in agent.roles(PROBLEM)}
         return {**cast, "adviser": cast["planner"]}
 
 
@@ -83,12 +84,12 @@ def _check_same_start(old: ExplorerConfig, new: ExplorerConfig) -> None:
 
 
 def _with_prompts(config: ExplorerConfig, folder: Path | None) -> ExplorerConfig:
-    roles = parse_agent(config.agent).roles(PROBLEM).values()
+    roles = parse_agent(config.agent).roles(PROBLEM)
     used = {name for role in roles for name in role.templates}
-    used |= {ADVISER, "shared/replies", f"families/{PROBLEM.family}"}
+    used |= {ADVISER, "shared/replies", *OpenForm.templates}
     prompts = Prompts({**Prompts.shipped().sources, **config.templates}, config.template_files)
     if folder:
-        if not used & find_templates(folder).keys():
+        if not used & prompts.templates_in(folder).keys():
             raise BadInput(f"{config.agent} uses none of the templates in {folder}.")
         prompts = Prompts.shipped().overridden(folder)
     prompts = prompts.only(used)

@@ -229,5 +229,5 @@ async def _advised(work: Awaitable[T]) -> T:
     try:
         return await work
     except Stopped as stop:
-        stop.settings = [f"Explorer(folder, {limit}=...)" for limit in stop.needs]
-        raise
+        advice = stop.with_remedy(lambda limit: f"Explorer(folder, {limit}=...)")
+        raise Stopped(advice, **stop.needs) from stop

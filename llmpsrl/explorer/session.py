@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from llmpsrl.agents.context import AgentContext, PromptedContext
+from llmpsrl.agents.context import PromptedContext
 from llmpsrl.agents.psrl import ReadablePSRL
 from llmpsrl.agents.spec import parse_agent
 from llmpsrl.core.errors import BadInput, NoAnswer, Stopped
@@ -18,9 +18,11 @@ from llmpsrl.core.protocols import Briefing, State, Step
 from llmpsrl.core.seeds import generator
 from llmpsrl.explorer.config import ADVISER, PROBLEM, ExplorerConfig
 from llmpsrl.explorer.state import ActionRequest, Decision, ExplorerState, Observation
-from llmpsrl.families.open.text import OpenForm, Situation, boxed
+from llmpsrl.families.open.problem import Situation, boxed
+from llmpsrl.families.open.text import OpenForm
 from llmpsrl.families.text import Setting
 from llmpsrl.llm.ask import Asker
+from llmpsrl.llm.question import Question, T
 from llmpsrl.runs.events import log
 from llmpsrl.runs.play.backends import Backends
 from llmpsrl.runs.play.journal import TrialJournal
@@ -31,7 +33,7 @@ _BATCH_CHARACTERS = 20_000
 @dataclass(frozen=True)
 class _Work:
     agent: ReadablePSRL[Any]
-    voice: PromptedContext
+    context: PromptedContext
     notes: dict[str, str]
 
 
@@ -68,7 +70,9 @@ class ExplorerSession:
         actions = self._allowed(question)
         await self.learn(actions)
         state = _state(question.situation, actions)
-        (action,) = await self._begin(actions).voice.choose(ADVISER, state, belief=self.belief())
+        (action,) = await self._begin(actions).context.choose(
+            "adviser", ADVISER, state, belief=self.belief()
+        )
         return str(action)
 
     async def learn(self, actions: tuple[str, ...] = (), *, to_draw: bool = False) -> None:
@@ -83,7 +87,7 @@ class ExplorerSession:
         except Stopped as stop:
             if waiting := len(state.unlearnt()):
                 kept = f"Observations are kept until they can be learnt ({waiting:,} waiting)."
-                stop.cause = f"{kept} {stop.cause}"
+                raise Stopped(f"{kept} {stop}", **stop.needs) from stop
             raise
 
     def belief(self) -> str:
@@ -129,30 +133,34 @@ class ExplorerSession:
     def _begin(self, actions: tuple[str, ...] = (), *, silent: bool = False) -> _Work:
         """An agent with the current belief. A `silent` one has no models."""
         config, number = self.config, 0 if silent else self.state.next_number()
-        journal = TrialJournal(self.state.store, 0, number, lambda event: None, lambda: None)
+        journal = TrialJournal(self.state.store, 0, number)
         models = {} if silent else self._cast
         cast = {role: self._backends.backend(name, journal, "") for role, name in models.items()}
-        asker = Asker(0, number, config.seed, config.prompts, cast, journal)
+        asker = Asker(config.seed, config.prompts, cast, journal)
 
-        async def ask(*args: Any, **values: Any) -> Any:
+        async def ask(question: Question[Any, T]) -> T:
             # In an experiment a role that fails is scored and play goes on. Here it is an error.
             try:
-                return await asker(*args, **values)
+                return await asker(question)
             except NoAnswer as failure:
                 raise Stopped(str(failure)) from None
 
         notes: dict[str, str] = {}
         setting = Setting(config.description, config.prior, Briefing(actions), config.prompts)
-        voice = PromptedContext(
-            OpenForm(PROBLEM, setting), ask, notes.__setitem__, config.structured_prior
+        context = PromptedContext(
+            PROBLEM,
+            trials=1,
+            rng=generator(config.seed, "agent", number),
+            form=OpenForm(PROBLEM, setting),
+            ask=ask,
+            note=notes.__setitem__,
+            stated_belief=config.structured_prior,
         )
-        agent = self._agent.build(
-            AgentContext(PROBLEM, 1, generator(config.seed, "agent", number), voice)
-        )
+        agent = self._agent.build(context)
         assert isinstance(agent, ReadablePSRL)
         if self.state.progress.belief:
             agent.edit_belief(self.state.progress.belief)
-        return _Work(agent, voice, notes)
+        return _Work(agent, context, notes)
 
 
 def _state(situation: str, actions: tuple[str, ...] = ()) -> State:

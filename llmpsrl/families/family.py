@@ -1,5 +1,6 @@
-"""What every family of tasks gives the runner."""
+"""The record of a family of tasks, and what a loaded task gives the runner."""
 
+import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,9 @@ from pydantic import BaseModel, BeforeValidator, Field
 from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Environment
 from llmpsrl.families.problem import Problem
+from llmpsrl.families.text import TextForm
 from llmpsrl.llm.ask import Ask
+from llmpsrl.llm.question import Role
 
 MAX_REWARD = 1e12
 
@@ -29,7 +32,7 @@ class OutcomeJournal(Protocol):
     ) -> Any:
         """The JSON that a user's environment returns next, journalled.
 
-        On resume, `produce` runs again and must agree, unless it is `live`. A rehearsal of a live
+        On resume, `produce` runs again and must agree, unless it is `live`. A dry run of a live
         task gets `placeholder`.
         """
 
@@ -40,7 +43,7 @@ class Services:
 
     ask: Ask
     journalled: OutcomeJournal
-    story: str
+    description: str
 
 
 class Traits(BaseModel, frozen=True):
@@ -59,6 +62,8 @@ class Traits(BaseModel, frozen=True):
     live: bool = False
     caveats: tuple[str, ...] = ()
     """What to bear in mind about a prompted agent's results."""
+    regret_caveats: tuple[str, ...] = ()
+    """What to bear in mind about regret, if the task turns out to give any."""
     notes: tuple[str, ...] = ()
     """How the task's data were read."""
     rows: int | None = None
@@ -73,8 +78,10 @@ class LoadedTask:
     traits: Traits
     environment: Callable[[int, range, Services | None], Environment]
     """From the seed and a block of trials. Only a block of one has services."""
-    templates: Mapping[str, str] = field(default_factory=dict)
-    """The template of each role in which a model plays the world."""
+    roles: tuple[Role, ...] = ()
+    """Those in which a model plays the world."""
+    templates: Mapping[str, Path] = field(default_factory=dict)
+    """The files of templates that it brings, by name."""
 
 
 class Parameters(Options):
@@ -91,3 +98,21 @@ class Parameters(Options):
 
     def load(self) -> LoadedTask:
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Family:
+    """What a task file names with `family =`."""
+
+    parameters: type[Parameters]
+    forms: tuple[type[TextForm], ...]
+    """The text form of each kind of problem that it loads. An `ExactForm` can be audited."""
+    presets: Mapping[str, type[Parameters]] = field(default_factory=dict)
+    """Further names for `family =`. Each is also a shipped task, which is its starter."""
+    templates: tuple[str, ...] = ()
+    """Those that its starter copies, beyond its forms'."""
+
+    @property
+    def starter(self) -> Path:
+        """The folder that `llmpsrl new` copies."""
+        return Path(inspect.getfile(self.parameters)).with_name("starter")

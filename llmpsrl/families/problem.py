@@ -26,10 +26,6 @@ class Averageable(Protocol):
 
 class Problem(Protocol):
     @property
-    def family(self) -> str:
-        """The name of its text form, and of its wording under `prompts/families`."""
-
-    @property
     def horizon(self) -> int: ...
 
     @property

@@ -5,20 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from llmpsrl.core.errors import BadInput, suggest
-from llmpsrl.core.files import SHIPPED_TASKS
-from llmpsrl.families.task import shipped_tasks
+from llmpsrl.families.catalog import FAMILIES, PARAMETERS, family_of
+from llmpsrl.families.task import TASK_FILE, shipped_tasks
 from llmpsrl.llm.prompts.templates import DEFAULT_METHOD, Prompts
-
-STARTERS = {
-    "bandit": ("families/bandit",),
-    "guessing": ("families/guessing",),
-    "tabular": ("families/tabular",),
-    "classification": ("families/contextual", "families/open"),
-    "python": ("families/open",),
-    "simulated": ("families/open", "simulated/world", "simulated/judge"),
-    "gym": ("families/tabular", "families/open"),
-}
-"""The folders under `tasks/starters`, each with the templates that put its family into words."""
 
 
 def write_starter(folder: Path, family: str, methods: Sequence[str] = ()) -> list[Path]:
@@ -39,18 +28,22 @@ def write_starter(folder: Path, family: str, methods: Sequence[str] = ()) -> lis
     return list(files)
 
 
-def _contents(family: str, methods: Sequence[str]) -> dict[str, str]:
-    if family not in STARTERS:
-        raise BadInput(f"There is no starter for '{family}'. {suggest(family, STARTERS)}")
+def _contents(name: str, methods: Sequence[str]) -> dict[str, str]:
+    if name not in PARAMETERS:
+        raise BadInput(f"There is no family '{name}'. {suggest(name, PARAMETERS)}")
     shipped = Prompts.shipped().sources
-    method_of = {name: name.partition("/")[0] for name in shipped}
+    method_of = {template: template.partition("/")[0] for template in shipped}
     for method in methods:
         if method not in method_of.values():
             hint = suggest(method, dict.fromkeys(method_of.values()))
             raise BadInput(f"There are no prompts of '{method}'. {hint}")
-    chosen = [name for name in shipped if method_of[name] in (methods or (DEFAULT_METHOD,))]
-    starter = sorted(filter(Path.is_file, (SHIPPED_TASKS / "starters" / family).iterdir()))
-    return {
-        **{file.name: file.read_text(encoding="utf-8") for file in starter},
-        **{f"prompts/{name}.jinja": shipped[name] for name in (*chosen, *STARTERS[family])},
-    }
+    family = family_of(name)
+    chosen = [each for each in shipped if method_of[each] in (methods or (DEFAULT_METHOD,))]
+    chosen += [each for form in family.forms for each in form.templates]
+    chosen += family.templates
+    if name in FAMILIES:
+        starter = sorted(filter(Path.is_file, family.starter.iterdir()))
+        files = {file.name: file.read_text(encoding="utf-8") for file in starter}
+    else:
+        files = {TASK_FILE: 'prompts = "prompts"\n' + shipped_tasks()[name].read_text("utf-8")}
+    return files | {f"prompts/{each}.jinja": shipped[each] for each in chosen}

@@ -15,34 +15,11 @@ from llmpsrl.core.files import SHIPPED_TASKS, expanded
 from llmpsrl.core.options import Location, Options, validate
 from llmpsrl.core.text import shorten
 from llmpsrl.core.toml import locate, read_toml
-from llmpsrl.families.bandit.env import BanditParameters
+from llmpsrl.families.catalog import PARAMETERS, family_of
 from llmpsrl.families.classification.datasets import is_public
-from llmpsrl.families.classification.env import ClassificationParameters
-from llmpsrl.families.contextual.env import ContextualParameters
 from llmpsrl.families.family import LoadedTask, Parameters
-from llmpsrl.families.finite.env import FiniteParameters, Informative, SparseLinear
-from llmpsrl.families.guessing.env import GuessingParameters
-from llmpsrl.families.gym.env import GymParameters
-from llmpsrl.families.python.env import PythonParameters
-from llmpsrl.families.simulated.env import SimulatedParameters
-from llmpsrl.families.tabular.env import Chain, DeepSea, RiverSwim, TabularParameters
+from llmpsrl.families.text import TextForm
 
-FAMILIES: dict[str, type[Parameters]] = {
-    "guessing": GuessingParameters,
-    "bandit": BanditParameters,
-    "finite": FiniteParameters,
-    "informative": Informative,
-    "sparse-linear": SparseLinear,
-    "tabular": TabularParameters,
-    "riverswim": RiverSwim,
-    "chain": Chain,
-    "deepsea": DeepSea,
-    "contextual": ContextualParameters,
-    "classification": ClassificationParameters,
-    "simulated": SimulatedParameters,
-    "python": PythonParameters,
-    "gym": GymParameters,
-}
 TASK_FILE = "task.toml"
 """The task file of a folder."""
 _TABLE_SUFFIXES = (".csv", ".tsv")
@@ -68,8 +45,8 @@ class TaskFile(Options):
     @field_validator("family")
     @classmethod
     def _known(cls, family: str) -> str:
-        if family.strip().lower() not in FAMILIES:
-            raise ValueError(f"there is no family '{family}'. {suggest(family, FAMILIES)}")
+        if family.strip().lower() not in PARAMETERS:
+            raise ValueError(f"there is no family '{family}'. {suggest(family, PARAMETERS)}")
         return family.strip().lower()
 
 
@@ -86,7 +63,12 @@ class Task(BaseModel, frozen=True):
     @cached_property
     def loaded(self) -> LoadedTask:
         """Imports the user's code, if the task has any."""
-        return validate(FAMILIES[self.family], self.parameters, self.name).load()
+        return validate(PARAMETERS[self.family], self.parameters, self.name).load()
+
+    @property
+    def form(self) -> type[TextForm]:
+        forms = family_of(self.family).forms
+        return next(form for form in forms if isinstance(self.loaded.problem, form.problem_type))
 
 
 def shipped_tasks() -> dict[str, Path]:
@@ -127,14 +109,14 @@ def load_task(source: str | Path | type, overrides: Mapping[str, Any]) -> tuple[
     def path_of(key: str) -> Path:
         return _path(given[key], Path() if key in overrides else folder)
 
-    family = FAMILIES[file.family]
+    family = PARAMETERS[file.family]
     for key in sorted(given.keys() & TaskFile.model_fields.keys()):
         remedy = "Set it in the task file" if key in overrides else "Move it above [parameters]"
         if key == "episodes" and key in overrides:
             remedy = "Use --episodes"
         raise BadInput(f"{where([key])}: '{key}' is not a parameter. {remedy}.")
     # A class that was named directly has its absolute path already.
-    if path or family is not PythonParameters:
+    if path or file.family != "python":
         given = family.read_files(given, path_of)
     parameters = validate(family, given, where)
     file = validate(TaskFile, parameters.defaults() | file.model_dump(exclude_unset=True), name)
@@ -166,7 +148,7 @@ def _read(source: object) -> tuple[str, Path | None, TaskFile]:
         return name, None, TaskFile(family="classification", parameters={"table": str(source)})
     path = find_task(source)
     written = read_toml(path)
-    family = FAMILIES.get(str(written.get("family")).strip().lower(), Parameters)
+    family = PARAMETERS.get(str(written.get("family")).strip().lower(), Parameters)
     for key, field in family.model_fields.items():
         if (key := field.alias or key) in written:
             raise BadInput(f"{locate(path, [key])}: '{key}' belongs under [parameters].")

@@ -20,7 +20,7 @@ from llmpsrl.llm.replies import match_label
 class Setting:
     """The words around one trial's rules."""
 
-    story: str
+    description: str
     prior: str | None
     """None asks for the family's own statement of its exact prior."""
     briefing: Briefing
@@ -41,21 +41,33 @@ class Choices(NamedTuple):
     pattern: str | None = None
 
 
+class Truth(BaseModel):
+    """A hidden instance, under the names that a belief gives its parts."""
+
+    means: dict[str, float] = {}
+    chances: dict[str, dict[str, float]] = {}
+    secret: str | None = None
+    candidate: str | None = None
+
+
 class TextForm(ABC):
     problem: Problem
+    problem_type: type
+    templates: tuple[str, ...]
+    """Those that it takes words from, its own first. `families/NAME` is `NAME/wording.jinja`."""
     hypothesis_reply: type[BaseModel]
     """The schema in which a sampler states a hypothesis."""
     spelling: Spelling | None = None
     """The shape of what is hidden, if that is a string of symbols."""
-    borrows: tuple[str, ...] = ()
-    """The templates of other families that it takes words from."""
 
     def __init__(self, problem: Any, setting: Setting) -> None:
         self.problem = problem
         self.labels = setting.briefing.labels
         self.prompts = setting.prompts
         rules = self.say("rules")(problem, self.labels)
-        self.description = "\n\n".join(filter(None, (setting.story, setting.briefing.text, rules)))
+        self.description = "\n\n".join(
+            filter(None, (setting.description, setting.briefing.text, rules))
+        )
         self.prior = setting.prior or self.say("prior")(problem, self.labels)
         self.has_own_prior = bool(setting.prior)
         self.hypothesis_format = self.say("hypothesis_format")(problem)
@@ -66,7 +78,7 @@ class TextForm(ABC):
         return 0
 
     def say(self, macro: str) -> Callable[..., str]:
-        return self.prompts.macro(f"families/{self.problem.family}", macro)
+        return self.prompts.macro(self.templates[0], macro)
 
     def choices(self, state: State) -> Choices:
         return Choices(self.labels)
@@ -117,9 +129,11 @@ class TextForm(ABC):
 
 
 class ExactForm(TextForm):
-    """The text form of a problem with exact roles, whose answers it can put into words."""
+    """The text form of a problem with exact roles. The mock and audits use their answers."""
 
     problem: Solvable
+    hides_prior = False
+    """The exact prior is a list that a model is not shown."""
 
     @abstractmethod
     def write_hypothesis(self, hypothesis: Hypothesis) -> dict[str, Any]:
@@ -131,6 +145,17 @@ class ExactForm(TextForm):
     @abstractmethod
     def to_posterior(self, belief: Belief) -> Any:
         """The exact posterior that `belief` states. What it leaves out keeps its prior."""
+
+    @abstractmethod
+    def truth(self, hypothesis: Hypothesis) -> Truth: ...
+
+    @abstractmethod
+    def losses(self, hypothesis: Hypothesis, state: State, actions: Array) -> Array:
+        """The value that each of several actions loses in a state, if the hypothesis is true."""
+
+    def allows(self, belief: Belief, hypothesis: Hypothesis) -> bool:
+        """Whether the hypothesis is possible under the belief."""
+        return True
 
     def public_belief(self) -> Belief:
         return self.to_belief(self.problem.prior(1))

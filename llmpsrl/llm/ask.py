@@ -1,22 +1,18 @@
 """Ask a role for a typed reply: render, replay or call, validate, and ask again if need be."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from pydantic import BaseModel
 
 from llmpsrl.core.errors import InvalidReply, NoAnswer, Stopped
 from llmpsrl.core.seeds import derive
 from llmpsrl.llm.billing.journal import Journal
-from llmpsrl.llm.model import Message, Model, Place, Reply, Request
+from llmpsrl.llm.model import Message, Model, Reply, Request
 from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.llm.question import Question, T, narrowed, schema_of
 from llmpsrl.llm.replies import after_thinking, has_begun, is_looping, read_reply
-from llmpsrl.llm.schemas import narrowed, schema_of
-
-ReplyT = TypeVar("ReplyT", bound=BaseModel)
-T = TypeVar("T")
 
 TRIES = 3
 _ECHOED_CHARACTERS = 2000
@@ -24,19 +20,8 @@ _ROOMIEST = 32_768
 
 
 class Ask(Protocol):
-    async def __call__(
-        self, template: str, reply: type[ReplyT], read: Callable[[ReplyT], T], **values: Any
-    ) -> T:
-        """`read` of the reply to `template`, such as `llm-psrl/sampler`, whose role is its stem.
-
-        A role's further templates add a hyphen and a word to the stem. The value `_narrow` gives
-        keywords, by the path of a field, that a provider may enforce but the prompt leaves out.
-        The value `_room` is how many tokens a right reply may need, where that can be many.
-
-        `read` raises `InvalidReply` to have the role asked again. After three bad replies this
-        raises `NoAnswer`. Values whose names start with `_` are for the mock, not the template.
-        """
-        ...
+    async def __call__(self, question: Question[Any, T]) -> T:
+        """The answer. After three bad replies this raises `NoAnswer`."""
 
 
 @dataclass(frozen=True)
@@ -78,45 +63,38 @@ class Backend:
 
 @dataclass
 class Asker:
-    """The `Ask` of one trial. The runner keeps `episode` and `step` current."""
+    """The `Ask` of one trial."""
 
-    entry: int
-    trial: int
     seed: int
     prompts: Prompts
     backends: Mapping[str, Backend]
     journal: Journal
-    episode: int = 0
-    step: int = 0
-    _attempts: Counter[tuple[int, int, str]] = field(default_factory=Counter)
     _limits: dict[str, int] = field(default_factory=dict)
     """A role that has needed a larger output limit keeps it: each cut-off is paid for."""
 
-    async def __call__(
-        self, template: str, reply: type[ReplyT], read: Callable[[ReplyT], T], **values: Any
-    ) -> T:
-        role = template.rpartition("/")[2].partition("-")[0]
-        backend = self.backends[role]
+    async def __call__(self, question: Question[Any, T]) -> T:
+        role, backend = question.role, self.backends[question.role]
+        reply: type[BaseModel] = question.reply
         schema, schema_text = schema_of(reply)
-        messages = prompt = self.prompts.messages(template, schema_text, values)
-        values["_template"] = template
-        narrow = narrowed(schema, values["_narrow"]) if values.get("_narrow") else None
+        messages = prompt = self.prompts.messages(question.prompt, schema_text)
+        values = {} if isinstance(question.prompt, str) else question.prompt.variables
+        enforced = narrowed(schema, question.constraints) if question.constraints else schema
         strikes = 0
         while True:
             limit = self._limits.get(role, backend.output_limits[0])
-            place = self._next_place(role)
+            place = self.journal.next_place(role)
             seed = derive(self.seed, backend.stream, *place[1:]) % 2**31
-            request = Request(messages, narrow or schema, limit, seed, place, values, schema)
+            request = Request(messages, enforced, limit, seed, place, values, schema, question.mock)
             earlier = self.journal.find(request)
             answer = earlier.reply if earlier else await backend.model.complete(request)
-            used, room = earlier.max_tokens if earlier else limit, values.get("_room", 0)
             if answer.ending == "cut-off" and not (earlier and earlier.fault):
-                larger = backend.larger_limit(answer, used, room, role)
+                used = earlier.max_tokens if earlier else limit
+                larger = backend.larger_limit(answer, used, question.room, role)
                 if larger is not None:
                     self._limits[role] = larger
                     continue
             try:
-                return read(read_reply(self._text_of(answer), reply))
+                return question.read(read_reply(self._text_of(answer), reply))
             except InvalidReply as invalid:
                 fault = str(invalid)
             if not (earlier and earlier.fault):
@@ -126,10 +104,6 @@ class Asker:
             if strikes == TRIES:
                 raise _failure(backend, role, fault)
             messages = (*prompt, *self._correction(answer, fault))
-
-    def _next_place(self, role: str) -> Place:
-        self._attempts[key := (self.episode, self.step, role)] += 1
-        return Place(self.entry, self.trial, *key, self._attempts[key] - 1)
 
     def _text_of(self, answer: Reply) -> str:
         if answer.ending != "complete":

@@ -12,7 +12,7 @@ from llmpsrl.llm.model import Model
 from llmpsrl.llm.providers.catalog import PROVIDERS
 from llmpsrl.llm.providers.spec import ModelSpec
 from llmpsrl.llm.providers.wire.client import Client
-from llmpsrl.llm.providers.wire.served import WIRES, ServedModel
+from llmpsrl.llm.providers.wire.served import ServedModel, wire_of
 from llmpsrl.llm.providers.wire.transports import Server
 
 LOCAL_PACKAGES = ("torch", "transformers", "llguidance")
@@ -72,7 +72,7 @@ class Connections:
         check_ready(spec)
         if spec.row.wire is None:
             return self._local.model(spec)
-        wire, (url, key) = WIRES[spec.row.wire], _address_and_key(spec)
+        wire, (url, key) = wire_of(spec), _address_and_key(spec)
         # The SDK's other variables (organisation, custom headers) go only where its key goes.
         ambient = spec.provider == wire.sdk and spec.key_variable == spec.row.key_env
         server = Server(url, key, spec.on_loopback, wire.sdk, ambient)

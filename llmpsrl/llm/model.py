@@ -1,8 +1,10 @@
 """The one-method interface of a language model, and the values that cross it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from llmpsrl.core.errors import Stopped
 
@@ -25,6 +27,19 @@ class Message(NamedTuple):
     text: str
 
 
+class MockCall(NamedTuple):
+    """What the mock gives to the function that answers for it."""
+
+    rng: np.random.Generator
+    fault: str | None
+    """A planted fault, which an audit should find."""
+    any_valid: Callable[[], Any]
+    """Draws JSON that fits the reply's schema."""
+
+
+MockAnswer = Callable[[MockCall], Any]
+
+
 @dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
@@ -36,9 +51,10 @@ class Request:
     """Below 2**31."""
     place: Place = field(default_factory=Place)
     values: Mapping[str, Any] = field(default_factory=dict)
-    """What the prompt was rendered from. The mock answers from these; providers ignore them."""
+    """The variables that the prompt was rendered from, for a function that plays a role."""
     stable_schema: Mapping[str, Any] | None = None
     """The schema that the system message states, for providers that ration new schemas."""
+    mock_answer: MockAnswer | None = None
 
 
 @dataclass(frozen=True)

@@ -149,6 +149,8 @@ def _check_values(reply: BaseModel) -> None:
         value = pending.pop()
         if isinstance(value, BaseModel):
             pending.extend(vars(value).values())
+        elif isinstance(value, dict):
+            pending.extend(value.items())
         elif isinstance(value, list | tuple):
             pending.extend(value)
         elif isinstance(value, float) and not math.isfinite(value):

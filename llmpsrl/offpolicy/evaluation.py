@@ -1,18 +1,12 @@
-"""Evaluate agents on a log, and hold the result."""
+"""Evaluate agents on a log, with warnings where the log cannot support an estimate."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
 
-from rich.console import Console, ConsoleOptions, RenderResult
-
-from llmpsrl.core.errors import BadInput, suggest
+from llmpsrl.core.errors import BadInput
 from llmpsrl.core.usercode import without_paths
-from llmpsrl.core.version import __version__
 from llmpsrl.families.bandit.problem import Bandit
 from llmpsrl.families.tables.features import listed
-from llmpsrl.offpolicy import terminal
 from llmpsrl.offpolicy.balance import imbalances
 from llmpsrl.offpolicy.estimators import Estimators, effective_rows
 from llmpsrl.offpolicy.log import Log
@@ -23,8 +17,7 @@ from llmpsrl.offpolicy.replay import (
     evaluated_agents,
     replay,
 )
-from llmpsrl.reports.report import as_text
-from llmpsrl.reports.statistics import Estimate
+from llmpsrl.offpolicy.result import AgentValue, Evaluation, Gain
 from llmpsrl.reports.wording import count
 
 LOGGED = "the log"
@@ -34,75 +27,6 @@ _FEW_REWARDS = 20
 _FEW_PULLS = 10
 _WASTEFUL = 0.2
 """A keep rate below this share of the usual propensity throws most matching rows away."""
-
-
-@dataclass(frozen=True)
-class AgentValue:
-    """An agent's mean reward a decision, over all the time in which it learns."""
-
-    label: str
-    agent: str
-    steps: dict[str, str]
-    """What does each of its steps, such as which predictor."""
-    replay: Estimate
-    snips: Estimate
-    doubly_robust: Estimate
-    effective_sample_size: float
-    rows_learnt: float
-    """In an average trial."""
-
-
-class Gain(NamedTuple):
-    first: str
-    second: str
-    difference: Estimate
-    """The first's doubly robust value less the second's."""
-
-
-@dataclass(frozen=True, repr=False)
-class Evaluation:
-    """Print it, look an agent up by name, or take its JSON."""
-
-    log: Log
-    config: EvaluationConfig
-    logged: Estimate
-    results: list[AgentValue]
-    comparisons: list[Gain]
-    warnings: list[str]
-    remarks: list[str]
-
-    def __getitem__(self, label: str) -> AgentValue:
-        by_label = {result.label: result for result in self.results}
-        if label not in by_label:
-            raise KeyError(f"No agent here is called '{label}'. {suggest(label, by_label)}")
-        return by_label[label]
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        return terminal.render(self, options.max_width)
-
-    def __repr__(self) -> str:
-        return as_text(self)
-
-    def to_json(self) -> dict[str, Any]:
-        log, config = self.log, self.config
-        return {
-            "log": log.source,
-            "version": __version__,
-            "rows": log.rows,
-            "users": log.user_count,
-            "actions": list(log.arms),
-            "columns": {**log.read_as, "context": [column.name for column in log.columns]},
-            **config.model_dump(include={"trials", "seed", "in_order"}),
-            "keep_rate": config.keep_rate(log),
-            "logged": asdict(self.logged),
-            "results": [asdict(result) for result in self.results],
-            "comparisons": [
-                {"first": first, "second": second, **asdict(difference)}
-                for first, second, difference in self.comparisons
-            ],
-            "warnings": self.warnings,
-            "remarks": self.remarks,
-        }
 
 
 async def evaluate_log(log: Log, config: EvaluationConfig, progress: OnProgress) -> Evaluation:
@@ -119,7 +43,7 @@ async def evaluate_log(log: Log, config: EvaluationConfig, progress: OnProgress)
         value = AgentValue(
             label=who.label,
             agent=without_paths(who.spec.text),
-            steps={name: role.doer for name, role in who.spec.roles(who.problem).items()},
+            steps={role.name: role.doer for role in who.spec.roles(who.problem)},
             replay=replayed,
             snips=snips,
             doubly_robust=doubly_robust,

@@ -17,17 +17,19 @@ from pydantic import Field
 
 from llmpsrl.agents.catalog import AGENTS
 from llmpsrl.agents.context import AgentContext, PromptedContext
-from llmpsrl.agents.spec import USER_CODE, AgentSpec, parse_agent
+from llmpsrl.agents.spec import AgentSpec, parse_agent
 from llmpsrl.bayes.belief import Quantity, Rate
 from llmpsrl.core.errors import BadInput, NoAnswer, Stopped
 from llmpsrl.core.protocols import Agent, Array, Briefing, State, Step
 from llmpsrl.core.seeds import generator
-from llmpsrl.core.usercode import MEND, without_paths
+from llmpsrl.core.usercode import without_paths
 from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.bandit.text import BanditForm
 from llmpsrl.families.contextual.problem import Contextual
-from llmpsrl.families.forms import text_form
+from llmpsrl.families.contextual.text import ContextualForm
 from llmpsrl.families.text import Setting
 from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.llm.question import Question, T
 from llmpsrl.offpolicy.log import Log, LogColumns
 from llmpsrl.runs.config.run_config import Seed, Several
 
@@ -104,13 +106,12 @@ def _problems(log: Log) -> list[Contextual | Bandit]:
 
 def _fitting(spec: AgentSpec, problems: list[Contextual | Bandit]) -> Contextual | Bandit | None:
     kind = spec.kind
-    if (
-        kind.sees_truth
-        or kind.plans_to_the_end
-        or (kind.textual and not spec.name.startswith(USER_CODE))
-    ):
+    if kind.sees_truth or kind.plans_to_the_end:
         return None
-    return next((problem for problem in problems if kind.fits(problem, spec.options)), None)
+    for problem in (problem for problem in problems if kind.fits(problem, spec.options)):
+        calls_model = any(role.prompted for role in kind.roles(problem, spec.options))
+        return None if calls_model else problem
+    return None
 
 
 async def replay(
@@ -129,7 +130,7 @@ async def replay(
         try:
             blocks.append(await _ReplayBlock(log, config, who, trials).play(advanced))
         except (NoAnswer, Stopped) as fault:
-            raise BadInput(str(fault).removesuffix(MEND).strip()) from None
+            raise BadInput(str(fault)) from None
     return ReplayedChoices(
         np.vstack([b.actions for b in blocks]), np.vstack([b.kept for b in blocks])
     )
@@ -187,13 +188,14 @@ class _ReplayBlock:
 
 
 def _build(log: Log, config: EvaluationConfig, who: EvaluatedAgent, trials: range) -> Agent:
-    voice = None
-    if who.spec.kind.textual:
-        form = text_form(who.problem, Setting("", None, Briefing(log.arms), Prompts.shipped()))
-        voice = PromptedContext(form, _ask_nobody, lambda topic, text: None)
     rng = generator(config.seed, "agent", without_paths(who.spec.text), trials.start, trials.stop)
-    return who.spec.build(AgentContext(who.problem, len(trials), rng, voice))
+    if not who.spec.kind.textual:
+        return who.spec.build(AgentContext(who.problem, len(trials), rng))
+    form_type = BanditForm if isinstance(who.problem, Bandit) else ContextualForm
+    form = form_type(who.problem, Setting("", None, Briefing(log.arms), Prompts.shipped()))
+    context = PromptedContext(who.problem, 1, rng, form=form, ask=_no_model, note=lambda *_: None)
+    return who.spec.build(context)
 
 
-async def _ask_nobody(*question: Any, **values: Any) -> Any:
+async def _no_model(question: Question[Any, T]) -> T:
     raise AssertionError("only agents that call no model are replayed")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from llmpsrl.agents.mock import MOCK_NOTICE
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.reports import wording
 from llmpsrl.reports.billing import Bill
 from llmpsrl.reports.comparisons import Comparison
@@ -79,6 +79,8 @@ def remarks(
     if len(versions := {source.experiment.version for source in sources}) > 1:
         yield f"These runs come from different versions of llmpsrl: {', '.join(sorted(versions))}."
     yield from sources[0].experiment.traits.notes
+    if results[0].measure == "regret":
+        yield from sources[0].experiment.traits.regret_caveats
     yield from _money(results)
     yield from _steps(results)
     if any(result.entry.roles for result in results):

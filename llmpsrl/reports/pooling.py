@@ -159,14 +159,21 @@ def _result(
         trials = set(share.scores.trials[rows].tolist()) if lines[share.origin] else set()
         reported += [line for line, _ in lines[share.origin] if line.trial in trials]
     answered = (line for line in reported if line.calls and not line.dropped)
+    origins, won = np.repeat([share.origin for share in shares], counts, axis=0), None
+    if experiment.traits.game:
+        won = gathered("reward").sum(axis=1) > 0
+    elif any(source.solved for source in sources):
+        places = zip(origins.tolist(), gathered("trials").tolist(), strict=True)
+        won = np.array([sources[run].solved.get((e, t), False) for (run, e), t in places], bool)
     return Result(
+        won=won,
         entry=pooled.entry,
         label=label,
         traits=experiment.traits,
         measure=measure,
         seeds=np.repeat([share.seed for share in shares], counts),
         trial_numbers=gathered("trials"),
-        origins=np.repeat([share.origin for share in shares], counts, axis=0),
+        origins=origins,
         regret=gathered("regret"),
         reward=gathered("reward"),
         abandoned=int(gathered("abandoned").sum()),

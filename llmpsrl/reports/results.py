@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.core.protocols import Array
 from llmpsrl.families.family import Traits
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.reports import statistics
 from llmpsrl.reports.billing import Bill
 from llmpsrl.reports.statistics import Curve, Estimate, Interval
@@ -40,6 +40,8 @@ class Result:
     """`(trials, episodes)`, for each episode alone. NaN where there is no known optimum."""
     reward: Array
     """`(trials, episodes)`."""
+    won: Array | None
+    """`(trials,)`: whether each was solved. None if the task cannot be."""
     abandoned: int
     """Episodes that ended for want of an action."""
     planned: int
@@ -122,7 +124,7 @@ class Result:
     @cached_property
     def solved(self) -> Estimate | None:
         """The share of games won."""
-        return statistics.rate(self.reward.sum(axis=1) > 0) if self.traits.game else None
+        return None if self.won is None else statistics.rate(self.won)
 
     @cached_property
     def suffix_failures(self) -> Estimate | None:

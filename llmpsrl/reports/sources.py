@@ -24,6 +24,8 @@ class Source:
     scores: list[Scores]
     """Of each entry."""
     spending: list[Spending]
+    solved: dict[tuple[int, int], bool]
+    """By entry and trial, for a task that says so itself."""
 
     @property
     def folder(self) -> Path:
@@ -52,8 +54,9 @@ def _read(file: Path) -> Source:
             )
         # Scores come first: in a run that is going on, the bill must cover every scored trial.
         scores = [run.scores(i, experiment.episodes) for i in range(len(experiment.entries))]
+        solved = {} if experiment.traits.game else run.solved()
         halted = run.halt().reasons
-        return Source(file, experiment, halted, run.meta(CONTROL), scores, run.spending())
+        return Source(file, experiment, halted, run.meta(CONTROL), scores, run.spending(), solved)
 
 
 def _check_same_task(first: Source, other: Source) -> None:
@@ -78,6 +81,6 @@ def _setting(experiment: Experiment) -> dict[str, Any]:
         "episodes": experiment.episodes,
         "the world's models": experiment.world,
         "the world's prompts": {
-            name: text for name, text in templates if name.rpartition("/")[2] in experiment.world
+            name: text for name, text in templates if name in experiment.world_templates
         },
     }

@@ -3,7 +3,6 @@
 `TrialEvent`s tell the story of a textual trial. They are stored, so a replay shows the same.
 """
 
-import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -20,14 +19,6 @@ class TrialEvent:
     trial: int
     episode: int
     step: int
-
-    def to_json(self) -> str:
-        return json.dumps({"moment": type(self).__name__, **vars(self)})
-
-    @staticmethod
-    def from_json(text: str) -> "TrialEvent":
-        values = json.loads(text)
-        return _TRIAL_EVENTS[values.pop("moment")](**values)
 
 
 @dataclass(frozen=True)
@@ -69,11 +60,6 @@ class TrialEnded(TrialEvent):
     solved: bool
     truth: str | None
     """The hidden instance in words."""
-
-
-_TRIAL_EVENTS: dict[str, type[TrialEvent]] = {
-    kind.__name__: kind for kind in TrialEvent.__subclasses__()
-}
 
 
 @dataclass(frozen=True)
@@ -145,6 +131,10 @@ class Notice:
 
 Event = TrialEvent | Asking | Answered | Rejected | Waiting | Finished | Halted | Notice
 Listener = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The listener that does nothing."""
 
 
 def log(event: Event) -> None:

@@ -1,11 +1,8 @@
 """Start a run or take one up again, and play it."""
 
-import re
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,34 +15,16 @@ from llmpsrl.llm.prompts.templates import Prompts, read_template
 from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.config.resolve import check_size, resolve
 from llmpsrl.runs.config.run_config import MAX_TRIALS, Limits, RunConfig
-from llmpsrl.runs.events import Listener, Notice
+from llmpsrl.runs.events import Listener, Notice, ignore
 from llmpsrl.runs.play.backends import check_model, meter_of
 from llmpsrl.runs.play.check import try_prompts
 from llmpsrl.runs.play.executors import BlockExecutor, in_processes, in_thread
 from llmpsrl.runs.play.recorder import Gate
 from llmpsrl.runs.play.scheduler import Scheduler
+from llmpsrl.runs.play.trial import PlayTrial, play_trial
+from llmpsrl.runs.store.folders import new_folder
 from llmpsrl.runs.store.reader import Halt
 from llmpsrl.runs.store.writer import RunWriter
-
-RUNS = Path("runs")
-"""Where runs go, under the working directory, unless a folder is named."""
-
-
-def new_folder(name: str) -> Path:
-    """Makes a folder under `RUNS` that no other run has."""
-    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}"
-    for number in count(1):
-        folder = RUNS / (stem if number == 1 else f"{stem}-{number}")
-        try:
-            folder.mkdir(parents=True)
-        except OSError as error:
-            if folder.exists():
-                continue
-            raise BadInput(
-                f"Cannot make {folder}: {error.strerror}. Name another with --out."
-            ) from None
-        break
-    return folder
 
 
 def check_models(experiment: Experiment) -> None:
@@ -81,7 +60,9 @@ class Run:
     store: RunWriter
     notices: tuple[str, ...] = ()
     cluster: str | None = None
-    """The address of a Dask scheduler. It is no part of a plan, and is not stored as a setting."""
+    """The address of a Dask scheduler. It is never stored."""
+    play_trial: PlayTrial = play_trial
+    """An audit plays probes in the place of trials."""
 
     @classmethod
     def start(
@@ -138,7 +119,7 @@ class Run:
 
     async def play(
         self,
-        listener: Listener = lambda event: None,
+        listener: Listener = ignore,
         *,
         gate: Gate | None = None,
         isolate: bool = False,
@@ -151,7 +132,7 @@ class Run:
         for notice in self.notices:
             listener(Notice(notice))
         self.store.set_halt(Halt([], {}))
-        scheduler = Scheduler(self.experiment, self.store, listener, gate)
+        scheduler = Scheduler(self.experiment, self.store, self.play_trial, listener, gate)
         try:
             await scheduler.play(self._executor(isolate))
             reasons = list(dict.fromkeys(scheduler.halted.values()))

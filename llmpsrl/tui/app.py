@@ -17,8 +17,7 @@ from textual.screen import ModalScreen, Screen
 from llmpsrl.core.text import printable
 from llmpsrl.tui import themes
 from llmpsrl.tui.background import off_loop
-from llmpsrl.tui.collector import Collector
-from llmpsrl.tui.screens.page import SECTIONS, Page
+from llmpsrl.tui.screens.page import SECTIONS, Page, documented
 from llmpsrl.tui.screens.welcome import FirstFrame
 
 if TYPE_CHECKING:
@@ -36,7 +35,6 @@ _SECTION_HELP = {
     "runs": "List, replay and resume past runs",
     "prompts": "Edit a role's prompt and try it",
 }
-_SECONDS_TO_ANSWER = 0.15
 
 
 class LlmpsrlApp(App[None]):
@@ -70,7 +68,6 @@ class LlmpsrlApp(App[None]):
         self.pages: dict[str, Page] = {}
         """The first screen of each section that has been opened."""
         self._view = view
-        self._collector = Collector()
         self._first_frame = FirstFrame()
         for theme in (themes.DARK, themes.LIGHT):
             self.register_theme(theme)
@@ -82,9 +79,6 @@ class LlmpsrlApp(App[None]):
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"faint": "#808080", **themes.DARK.variables}
 
-    def on_load(self) -> None:
-        self._collector.start()
-
     def on_mount(self) -> None:
         # Starting a worker process needs a real descriptor, which Textual's stand-in for the
         # stream lacks. Textual puts the terminal's own stream back when it ends.
@@ -93,7 +87,6 @@ class LlmpsrlApp(App[None]):
 
     def on_unmount(self) -> None:
         self._quiet.close()
-        self._collector.stop()
 
     @work
     async def _load(self) -> None:
@@ -108,7 +101,6 @@ class LlmpsrlApp(App[None]):
         module, screen = _SCREENS[name].split(".")
         code = await off_loop(importlib.import_module, f"llmpsrl.tui.screens.{module}")
         if name not in self.pages:
-            self._collector.spare_imports()
             self.pages[name] = cast(Page, getattr(code, screen)(**arguments))
             self.add_mode(name, lambda: self.pages[name])
         await self.switch_mode(name)
@@ -144,9 +136,6 @@ class LlmpsrlApp(App[None]):
         if isinstance(
             event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
         ):
-            self._collector.hold_off(_SECONDS_TO_ANSWER)
-            for background in self.background_runs:
-                background.give_way(_SECONDS_TO_ANSWER)
             # A worker may just have opened a screen, whose widgets do not exist yet.
             while self.is_running and not self.screen.is_mounted:
                 await asyncio.sleep(0.005)
@@ -193,7 +182,3 @@ class LlmpsrlApp(App[None]):
                 if owner.check_action(binding.action, ()):
                     run = partial(owner.run_action, binding.action)
                     yield SystemCommand(binding.description, binding.tooltip, run)
-
-
-def documented(owner: App[Any] | Screen[Any]) -> list[Binding]:
-    return [each for each in owner.BINDINGS if isinstance(each, Binding) and each.tooltip]

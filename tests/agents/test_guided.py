@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from llmpsrl.bayes.notation import read_belief
+from llmpsrl.families.guessing.problem import word_marks
 from llmpsrl.runs.events import Noted
 from llmpsrl.runs.store.reader import RunReader
 from tests.playing import play, standard_error
@@ -89,8 +90,9 @@ def test_the_agent_cannot_tell_which_secrets_are_listed():
             return {"actions": [values["hypothesis"].split('"')[1]]}
         if "steps" in values:
             verdicts = ["absent", "elsewhere", "right"]
-            marks = values["_steps"][0].observation[0]
-            pairs = zip(values["steps"][0].action, marks, strict=True)
+            guess = values["steps"][0].action
+            marks = word_marks(*(np.array([list(word)]).T for word in ("grant", guess)))[:, 0]
+            pairs = zip(guess, marks, strict=True)
             return {"clues": [{"symbol": s, "verdict": verdicts[mark]} for s, mark in pairs]}
         words = ["plant", "grant"] if values["belief"] else ["house", "table", "mound", "brick"]
         return {"ideas": words, "candidates": "", "spare": ""}

@@ -7,19 +7,18 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from llmpsrl.agents.context import AgentContext, PromptedContext
+from llmpsrl.agents.context import PromptedContext
 from llmpsrl.agents.prompted.guided import edits
 from llmpsrl.agents.prompted.guided.agent import GuidedOptions, guided_psrl
 from llmpsrl.bayes.belief import Quantity, Rate
 from llmpsrl.bayes.notation import read_belief
 from llmpsrl.core.errors import BadInput, NoAnswer
 from llmpsrl.core.protocols import Briefing, State, Step
-from llmpsrl.families.forms import text_form
-from llmpsrl.families.open.text import Situation, boxed
+from llmpsrl.families.open.problem import Situation, boxed
 from llmpsrl.families.task import load_task
 from llmpsrl.families.text import Setting
 from llmpsrl.llm.ask import Asker, Backend
-from llmpsrl.llm.model import Reply, Usage
+from llmpsrl.llm.model import Place, Reply, Usage
 from llmpsrl.llm.prompts.templates import Prompts
 
 
@@ -28,15 +27,24 @@ class Script:
 
     def __init__(self, task, *replies, prior=None, belief=None):
         self.replies, self.requests, self.notes = list(replies), [], []
-        problem, prompts = load_task(task, {})[0].loaded.problem, Prompts.shipped()
+        stored, prompts = load_task(task, {})[0], Prompts.shipped()
+        problem = stored.loaded.problem
         labels = tuple("ABCDE") if task == "bernoulli" else ()
-        self.form = text_form(problem, Setting("", prior, Briefing(labels), prompts))
+        self.form = stored.form(problem, Setting("", prior, Briefing(labels), prompts))
         cast = dict.fromkeys(("sampler", "planner", "updater"), Backend(self, "script", (99, 99)))
-        asker = Asker(0, 0, 0, prompts, cast, self)
-        voice = PromptedContext(self.form, asker, lambda *note: self.notes.append(note), belief)
-        self.agent = guided_psrl(
-            AgentContext(problem, 1, np.random.default_rng(0), voice), GuidedOptions()
+        context = PromptedContext(
+            problem,
+            1,
+            np.random.default_rng(0),
+            form=self.form,
+            ask=Asker(0, prompts, cast, self),
+            note=lambda *note: self.notes.append(note),
+            stated_belief=belief,
         )
+        self.agent = guided_psrl(context, GuidedOptions())
+
+    def next_place(self, role):
+        return Place(role=role, attempt=len(self.requests))
 
     async def complete(self, request):
         self.requests.append(request)

@@ -49,6 +49,9 @@ def own_role(role, body):
         ("riverswim", "llm-psrl", "planner"),
         ("wordle", "llm-psrl", "sampler"),
         ("lock", "llm-psrl", "updater"),
+        ("informative", "llm-psrl", "updater"),
+        ("sparse-linear", "llm-psrl", "sampler"),
+        ("informative", GUIDED, "updater"),
         ("gaussian", GUIDED, "updater"),
         ("lock", GUIDED, "sampler"),
         ("lock", GUIDED, "planner"),
@@ -70,6 +73,8 @@ def test_a_planted_fault_is_named_and_the_other_roles_are_cleared(task, agent, r
         ("mastermind.toml", "llm-psrl"),
         ("mastermind.toml", GUIDED),
         ("arms.toml", "llm-psrl"),
+        ("informative", "llm-psrl"),
+        ("sparse-linear", "llm-psrl"),
     ],
 )
 def test_the_sound_mock_has_no_weakest_role(task, agent):

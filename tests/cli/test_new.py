@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from llmpsrl.families.starter import STARTERS
+from llmpsrl.families.catalog import PARAMETERS
 from llmpsrl.llm.prompts.templates import Prompts
 
-FAMILIES = [pytest.param(name, marks=[pytest.mark.gym] * (name == "gym")) for name in STARTERS]
+FAMILIES = [pytest.param(name, marks=[pytest.mark.gym] * (name == "gym")) for name in PARAMETERS]
 SMALL = ("--trials", 1, "--episodes", 2, "--json")
 
 

@@ -294,16 +294,16 @@ async def test_the_guided_agent_drafts_a_prose_prior_once_and_before_any_history
     asked = []
 
     def model(request):
-        asked.append(template := request.values["_template"].partition("/")[2])
+        asked.append(role := "draft" if "prior" in request.values else request.place.role)
         rates = [{"name": "a", "alpha": 2, "beta": 3}]
-        if template == "updater-draft":
+        if role == "draft":
             return {"rates": rates, "candidates": [], "frequencies": [], "quantities": []}
         return {"events": [{"name": "a", "success": True}], "note": "", "action": "a"}
 
     agent = Explorer("saved", agent="llm-psrl-guided", model=model, actions=["a"], **TASK)
     agent.remember([{"action": "a", "reward": 1}], learn=False)
     await asyncio.gather(*(agent.act_async() for _ in range(3)))
-    assert asked == ["updater-draft", "updater", *["planner-step"] * 3]
+    assert asked == ["draft", "updater", *["planner"] * 3]
     assert agent.belief == 'rate "a": Beta(3, 3)'
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from llmpsrl.bayes.notation import read_belief, write_belief
 from llmpsrl.core.protocols import Briefing
-from llmpsrl.families.forms import text_form
 from llmpsrl.families.guessing.problem import word_marks
+from llmpsrl.families.guessing.text import GuessingForm
 from llmpsrl.families.task import load_task
 from llmpsrl.families.text import Setting
 from llmpsrl.llm.prompts.templates import Prompts
@@ -62,7 +62,7 @@ def after(task, overrides, guesses):
                 posterior.update([(await env.step(part))[0]])
 
     asyncio.run(guess_all())
-    return text_form(problem, Setting("", None, Briefing(), Prompts.shipped())), posterior
+    return GuessingForm(problem, Setting("", None, Briefing(), Prompts.shipped())), posterior
 
 
 def test_the_secret_is_still_a_candidate_after_a_guess_with_repeats():

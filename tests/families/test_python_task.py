@@ -115,20 +115,20 @@ def test_giving_no_action_never_beats_playing_where_rewards_are_costs():
     assert (scores.reward.tolist(), scores.regret.tolist()) == ([[-7, -7]], [[2, 2]])
 
 
-def test_an_exception_names_the_users_line_and_the_mended_run_ends_as_a_clean_one(cli):
+def test_an_exception_names_the_users_line_and_the_fixed_run_ends_as_a_clean_one(cli):
     write()
     clean = play(TASK, trials=3, episodes=6).scores()
     write(COINS.replace("random()\n", "random(); luck < 0.8 or {}['oops']\n"))
     stopped = cli("run", TASK, "--trials", 3, "--episodes", 6, "--out", "run")
     assert stopped.status == 3
-    assert "coins.py, line 15: KeyError: 'oops'. Mend the code." in stopped.err
+    assert "coins.py, line 15: KeyError: 'oops'. Fix the error in your code." in stopped.err
     write()
-    mended = resume("run")
-    assert not mended.reasons
-    np.testing.assert_array_equal(mended.scores().reward, clean.reward)
+    fixed = resume("run")
+    assert not fixed.reasons
+    np.testing.assert_array_equal(fixed.scores().reward, clean.reward)
 
 
-def test_a_class_that_is_mended_in_a_notebook_is_the_one_that_resumes(monkeypatch):
+def test_a_class_that_is_fixed_in_a_notebook_is_the_one_that_resumes(monkeypatch):
     monkeypatch.setitem(sys.modules, "notebook", notebook := types.ModuleType("notebook"))
     exec(COINS.replace("self.rng.random()", "1 / 0"), vars(notebook))
     stopped = play(notebook.Coins, trials=1, episodes=2)

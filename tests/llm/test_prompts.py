@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from llmpsrl import BadInput
 from llmpsrl.llm.prompts.checks import check_template
 from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.llm.question import Template
 from llmpsrl.runs.store.reader import RunReader
 from tests.playing import play, resume
 
@@ -86,13 +87,13 @@ def test_jinjas_own_features_are_allowed_and_a_fault_in_rendering_names_its_line
 
 
 def test_the_cache_point_divides_the_system_message_from_the_users():
-    values = {"description": "D", "belief": "B"}
+    sampler = Template("llm-psrl/sampler", description="D", belief="B")
     prompts = SHIPPED.replace("llm-psrl/sampler", SAMPLER, "f")
-    system, user = prompts.messages("llm-psrl/sampler", "SCHEMA", values)
+    system, user = prompts.messages(sampler, "SCHEMA")
     assert system.text.startswith("D\nDraw.\n\n") and system.text.endswith("SCHEMA")
     assert user.text == "B"
     prompts = SHIPPED.replace("llm-psrl/sampler", SAMPLER.replace("{{ cache_point }}\n", ""), "f")
-    assert prompts.messages("llm-psrl/sampler", "SCHEMA", values)[1].text == "D\nDraw.\nB"
+    assert prompts.messages(sampler, "SCHEMA")[1].text == "D\nDraw.\nB"
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)

@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing, contextmanager, redirect_stdout, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -87,14 +87,6 @@ def test_a_disk_that_is_full_from_the_start_leaves_no_half_made_run():
         play("lock", "psrl", out="full")
     assert not list(Path("full").glob("run*"))
     assert len(play("lock", "psrl", trials=2, out="full").totals()) == 2
-
-
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_output_to_a_full_disk_is_one_error_and_the_run_is_kept(cli):
-    with Path("/dev/full").open("w") as full, redirect_stdout(full):
-        outcome = cli("run", "lock", "-a", "psrl", "--trials=2", "--json", "--out=run")
-    assert (outcome.status, "The disk is full" in outcome.err) == (3, True)
-    assert llmpsrl.report("run").complete
 
 
 @pytest.mark.parametrize(

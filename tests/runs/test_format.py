@@ -1,4 +1,4 @@
-"""Runs that were stored in format 1 keep opening, with the values that they had when played."""
+"""Runs that were stored in any format keep opening, with the values that they had when played."""
 
 import json
 import re
@@ -8,17 +8,24 @@ from statistics import fmean
 
 import pytest
 
+import llmpsrl
 from llmpsrl import Explorer
 from llmpsrl.runs.store.database import FORMAT
+from llmpsrl.runs.store.reader import RunReader
 from tests.fixtures.make import RUNS
 from tests.playing import Played, resume
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-FORMAT_1 = FIXTURES / "format-1"
+FORMATS = pytest.mark.parametrize("stored", sorted(FIXTURES.glob("format-*")), ids=lambda p: p.name)
+EVERY_RUN = pytest.mark.parametrize(
+    "run",
+    sorted(path for path in FIXTURES.glob("format-*/*") if path.name in RUNS),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
 
 
-def expected(kind):
-    return json.loads((FORMAT_1 / kind / "expected.json").read_text())
+def expected(run):
+    return json.loads((run / "expected.json").read_text())
 
 
 def test_every_kind_has_a_small_fixture_in_the_current_format_that_names_no_path():
@@ -28,21 +35,22 @@ def test_every_kind_has_a_small_fixture_in_the_current_format_that_names_no_path
         assert not re.search(rb'["\s:]/\w+/\w+', data)
 
 
-@pytest.mark.parametrize("kind", RUNS)
-def test_a_run_is_reported_with_the_values_that_it_announced(cli, kind):
-    report = cli("report", FORMAT_1 / kind, "--json").json
-    assert report["complete"] == (kind != "partial")
-    for result, entry in zip(report["results"], expected(kind)["entries"], strict=True):
+@EVERY_RUN
+def test_a_run_is_reported_with_the_values_that_it_announced(cli, run):
+    report = cli("report", run, "--json").json
+    assert report["complete"] == (run.name != "partial")
+    for result, entry in zip(report["results"], expected(run)["entries"], strict=True):
         assert (result["agent"], result["trials"]) == (entry["agent"], len(entry["regret"]))
         assert result["regret"]["mean"] == pytest.approx(fmean(entry["regret"]))
         for key in ("calls", "tokens", "cost_usd"):
             assert result[key] == pytest.approx(entry[key])
 
 
-def test_a_partial_run_says_why_and_resumes_from_its_journal(cli):
-    assert "The cap of $0.14 is reached" in cli("report", FORMAT_1 / "partial").err
-    played = Played(Path(shutil.copytree(FORMAT_1 / "partial", "copy")), [], [])
-    (entry,) = expected("partial")["entries"]
+@FORMATS
+def test_a_partial_run_says_why_and_resumes_from_its_journal(cli, stored):
+    assert "The cap of $0.14 is reached" in cli("report", stored / "partial").err
+    played = Played(Path(shutil.copytree(stored / "partial", "copy")), [], [])
+    (entry,) = expected(stored / "partial")["entries"]
     done = len(entry["regret"])
     begun = played.calls(0, done)
     assert resume(played, max_cost=5).reasons == []
@@ -51,16 +59,18 @@ def test_a_partial_run_says_why_and_resumes_from_its_journal(cli):
     assert len(played.totals()) == 4
 
 
-def test_an_audit_is_reported_and_has_nothing_to_view(cli):
-    audit = cli("report", FORMAT_1 / "audit", "--json").json
-    assert {key: audit[key] for key in ("calls", "weakest", "probes")} == expected("audit")
+@FORMATS
+def test_an_audit_is_reported_and_has_nothing_to_view(cli, stored):
+    audit = cli("report", stored / "audit", "--json").json
+    assert {key: audit[key] for key in ("calls", "weakest", "probes")} == expected(stored / "audit")
     assert audit["weakest"] == "updater"
-    assert "llmpsrl report" in cli("view", FORMAT_1 / "audit").err
+    assert "llmpsrl report" in cli("view", stored / "audit").err
 
 
-def test_an_explorer_is_taken_up_and_the_commands_say_how(cli):
-    then = expected("explorer")
-    with Explorer(shutil.copytree(FORMAT_1 / "explorer", "copy")) as explorer:
+@FORMATS
+def test_an_explorer_is_taken_up_and_the_commands_say_how(cli, stored):
+    then = expected(stored / "explorer")
+    with Explorer(shutil.copytree(stored / "explorer", "copy")) as explorer:
         assert (explorer.belief, explorer.cost_usd) == (
             then["belief"],
             pytest.approx(then["cost_usd"]),
@@ -69,4 +79,25 @@ def test_an_explorer_is_taken_up_and_the_commands_say_how(cli):
         assert [decision.model_dump() for decision in explorer.pending] == [then["pending"]]
         assert explorer.act("Sunday").id == 3
     for command in ("report", "view"):
-        assert "llmpsrl.Explorer(" in cli(command, FORMAT_1 / "explorer").err
+        assert "llmpsrl.Explorer(" in cli(command, stored / "explorer").err
+
+
+@pytest.mark.parametrize("kind", ["prompted", "simulated", "finite", "contextual"])
+def test_format_1_is_read_with_the_roles_and_the_order_that_format_2_records(kind):
+    def read(version):
+        with RunReader.open(FIXTURES / f"format-{version}" / kind) as run:
+            experiment = run.experiment()
+            order = [getattr(each, "place", type(each)) for each in run.timeline(0, 0)]
+        roles = [(entry.phases, entry.summaries) for entry in experiment.entries]
+        return order, roles, experiment.world_templates
+
+    assert read(1) == read(2)
+
+
+def test_a_format_1_run_is_upgraded_only_when_it_is_written_to():
+    file = Path(shutil.copytree(FIXTURES / "format-1" / "numeric", "copy"), "run.sqlite")
+    before = file.read_bytes()
+    llmpsrl.report("copy")
+    assert file.read_bytes() == before
+    llmpsrl.resume("copy", trials=5)
+    assert int.from_bytes(file.read_bytes()[60:64]) == FORMAT

@@ -4,16 +4,16 @@ finite regret or in one clear error."""
 import asyncio
 import json
 import random
-from contextlib import suppress
+import re
 from itertools import product
 
 import numpy as np
 import pytest
 
-from llmpsrl import BadInput, Stopped
+from llmpsrl import BadInput
 from llmpsrl.agents.catalog import AGENTS
-from llmpsrl.agents.mock import Mock, any_valid
 from llmpsrl.agents.spec import parse_agent
+from llmpsrl.llm.mock import Mock
 from llmpsrl.llm.model import Reply, Usage
 from llmpsrl.runs.config.resolve import resolve
 from llmpsrl.runs.config.run_config import make_config
@@ -34,6 +34,11 @@ TASKS = {
     "informative": {},
     "linear": {},
     "support": {},
+}
+UNFIT = {
+    ("riverswim", "llm-ids"),
+    ("linear", "llm-psrl,sampler=exact"),
+    ("support", "llm-psrl,sampler=exact"),
 }
 NUMBERS = [0, -1, 1e-320, 1e-200, 1e-30, 0.5, 1, 2, 1e30, 1e200, 1.7e308, -1.7e308, 10**400, 10**19]
 WORDS = ["", " ", "\0", "\ud800", '"', "\\", "{{ x }}", "İß", "٣", "a\nb", "a\u2028b", "x" * 5000]
@@ -69,13 +74,13 @@ def mutated(value, rng, chance):
 
 
 class Mutant:
-    """The mock, with some of each answer replaced by extremes."""
+    """The mock, with some of each answer replaced by extremes. The world's are left alone."""
 
     async def complete(self, request):
+        if request.place.role in ("world", "judge"):
+            return await Mock().complete(request)
         rng = random.Random(request.seed)
-        answer = any_valid(request.schema, request.schema, np.random.default_rng(request.seed))
-        with suppress(Exception):  # The mock need not understand a mutated belief.
-            answer = json.loads((await Mock().complete(request)).text)
+        answer = json.loads((await Mock().complete(request)).text)
         return Reply(json.dumps(mutated(answer, rng, rng.choice([0, 0.1, 0.5]))), Usage(), "mutant")
 
 
@@ -98,16 +103,24 @@ def odd_belief(shown, rng):
 
 def experiments(*agents):
     for (task, settings), agent in product(TASKS.items(), agents):
-        with suppress(BadInput):  # It does not fit the task.
+        if (task, agent) not in UNFIT:
             yield resolve(make_config(task, {"agents": agent, "episodes": 3, "set": settings}))
+
+
+def refusal(attempt, *arguments):
+    """The message with which bad input is refused, or None if it is accepted."""
+    try:
+        attempt(*arguments)
+    except BadInput as error:
+        return str(error)
+    return None
 
 
 def play_in_memory(experiment, trial, model, listener=lambda event: None, gate=None):
     """Checks the trial's regret and story, and gives its calls."""
     with RunWriter.in_memory({}) as store:
-        backends = Backends(store, experiment.limits, listener)
-        backends.stand_in = model
-        journal = TrialJournal(store, 0, trial, listener, lambda: None)
+        backends = Backends(store, experiment.limits, listener, stand_in=model)
+        journal = TrialJournal(store, 0, trial, listener)
         scores = asyncio.run(play_trial(experiment, backends, journal, gate))
         assert np.isfinite(scores.regret).all()
         assert (scores.regret >= 0).all()
@@ -125,9 +138,8 @@ def test_any_reply_is_used_or_asked_again(size):
     invalid = 0
     for experiment in experiments("llm-psrl", "llm-psrl-guided", "llm-ids"):
         for trial in range(size):
-            with suppress(Stopped):  # The judge of a simulated world was never understood.
-                calls = play_in_memory(experiment, trial, Mutant())
-                invalid += sum(call.fault is not None for call in calls)
+            calls = play_in_memory(experiment, trial, Mutant())
+            invalid += sum(call.fault is not None for call in calls)
     assert invalid > 10 * size
 
 
@@ -135,7 +147,7 @@ class Editor:
     """Replaces the belief before each episode."""
 
     def __init__(self, seed):
-        self.rng, self.shown, self.taken = random.Random(seed), "", 0
+        self.rng, self.shown, self.refusals = random.Random(seed), "", []
 
     def hear(self, event):
         if isinstance(event, Noted) and event.topic in ("belief", "edit"):
@@ -143,20 +155,22 @@ class Editor:
 
     async def gate(self, turn):
         if turn.phase == "begin":
-            with suppress(BadInput):
-                turn.edit_belief(odd_belief(self.shown, self.rng))
-                self.taken += 1
+            self.refusals.append(refusal(turn.edit_belief, odd_belief(self.shown, self.rng)))
 
 
 @sized(1, 10)
 def test_any_belief_is_played_or_refused(size):
-    taken = 0
+    refusals = []
     for number, experiment in enumerate(experiments("llm-psrl-guided", "llm-psrl,sampler=exact")):
         for trial in range(size):
             editor = Editor(100 * trial + number)
             play_in_memory(experiment, trial, Mock(), editor.hear, editor.gate)
-            taken += editor.taken
-    assert taken > 10 * size
+            refusals += editor.refusals
+    assert refusals.count(None) > 10 * size
+    for message in filter(None, refusals):
+        assert re.search(
+            "of the belief|in the belief|none of this task's|no hidden string", message
+        )
 
 
 def test_an_exact_belief_that_was_edited_to_leave_out_the_secret_yields_to_the_feedback():
@@ -172,9 +186,10 @@ def test_any_option_of_an_agent_reads_back_equal_or_is_refused():
     accepted = 0
     for name, kind in AGENTS.items():
         for key, value in product([*kind.options.model_fields, "sampler.model", "."], OPTIONS):
-            with suppress(BadInput):
-                spec = parse_agent(f"{name},{key}={value}")
-                assert parse_agent(spec.text) == spec
+            if message := refusal(parse_agent, text := f"{name},{key}={value}"):
+                assert name in message or "does not name Python code" in message
+            else:
+                assert parse_agent(parse_agent(text).text) == parse_agent(text)
                 accepted += 1
     assert accepted > 50
 
@@ -193,3 +208,8 @@ def test_any_option_of_an_agent_reads_back_equal_or_is_refused():
 def test_options_that_fuzzing_found_are_bad_input(cli, arguments, cause):
     outcome = cli("run", "bernoulli", *arguments)
     assert (outcome.status, cause in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(("task", "agent"), sorted(UNFIT))
+def test_what_is_left_out_above_does_not_fit(task, agent):
+    assert "does not fit" in refusal(resolve, make_config(task, {"agents": agent}))

@@ -12,13 +12,6 @@ from llmpsrl.tui.app import LlmpsrlApp
 from llmpsrl.tui.launch import stop_runs
 
 
-def pytest_collection_modifyitems(items):
-    """On a busy machine a key can outrun the screen, so a test of the app gets two tries."""
-    for item in items:
-        if "open_app" in getattr(item, "fixturenames", ()):
-            item.add_marker(pytest.mark.flaky(reruns=1))
-
-
 class Person:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app

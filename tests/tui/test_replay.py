@@ -2,16 +2,16 @@ from pathlib import Path
 
 import pytest
 
-from llmpsrl.agents.catalog import AGENTS
-from llmpsrl.families.task import load_task
 from llmpsrl.llm.billing.journal import Call
 from llmpsrl.runs.events import Noted, Stepped
 from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.screens.replay import ReplayScreen
 from llmpsrl.tui.state.recording import Recording
-from llmpsrl.tui.state.roles import PARTS
 from tests.loopback import Loopback
 from tests.playing import bandit_player, play
+from tests.snippets import ROOT
+
+REFLEXION = f"python:{ROOT}/examples/reflexion.py:Reflexion"
 
 
 async def test_view_steps_both_ways_with_the_exact_calls_and_makes_none(open_app):
@@ -67,18 +67,6 @@ async def test_keys_that_come_before_a_screen_is_ready_wait_for_it(open_app):
         await person.press("home", sees="frame 1 of")
 
 
-def test_every_role_of_every_agent_has_its_place_on_the_screen():
-    problems = [load_task(task, {})[0].loaded.problem for task in ("bernoulli", "lock", "support")]
-    roles = {
-        role
-        for kind in AGENTS.values()
-        for problem in problems
-        if kind.textual and kind.fits(problem, kind.options())
-        for role in kind.roles(problem, kind.options())
-    }
-    assert roles == PARTS.keys()
-
-
 @pytest.mark.parametrize(
     ("task", "agent"),
     [
@@ -88,10 +76,11 @@ def test_every_role_of_every_agent_has_its_place_on_the_screen():
         ("wordle", "llm-psrl-guided"),
         ("riverswim", "reflexion"),
         ("support", "llm-psrl"),
+        ("lock", REFLEXION),
         ("support", "llm-psrl-guided"),
     ],
 )
-def test_a_replay_puts_calls_and_moments_in_the_order_in_which_they_happened(task, agent):
+def test_a_replay_puts_calls_and_events_in_the_order_in_which_they_happened(task, agent):
     played = play(task, [agent], trials=1, episodes=3)
     live = [getattr(event, "call", event) for event in played.events]
     frames = Recording.read(played.folder).frames
@@ -99,9 +88,16 @@ def test_a_replay_puts_calls_and_moments_in_the_order_in_which_they_happened(tas
 
     def outline(events):
         kept = (event for event in events if isinstance(event, Call | Noted | Stepped))
-        if "guided" in agent:  # Its candidates are shown with the sampler's call, not a turn later.
-            kept = (e for e in kept if not (getattr(e, "topic", "") == "belief" and e.step == 0))
         return [event.place if isinstance(event, Call) else event for event in kept]
 
     assert outline(replayed) == outline(live)
     assert all(sum(isinstance(e, Call) for e in frame.events) <= 1 for frame in frames)
+
+
+async def test_a_users_agent_is_shown_with_its_own_roles_and_notes(open_app):
+    played = await off_loop(play, "lock", [REFLEXION], trials=1, episodes=2)
+    async with open_app(played.folder, size=(160, 50)) as person:
+        await person.sees("frame 1 of 8")
+        await person.press("right", sees="actor answered")
+        await person.press("right", "right", "right", sees="Advice · reflector answered")
+        assert person.panel("belief").lstrip("+ ").startswith("Mock text")

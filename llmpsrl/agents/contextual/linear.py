@@ -1,5 +1,6 @@
 """LinTS (Agrawal and Goyal 2013) and LinUCB (Li et al. 2010), with one regression an arm."""
 
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -7,6 +8,7 @@ from pydantic import Field
 from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.contextual.warmup import WarmedUp, WarmupOptions
 from llmpsrl.agents.exact.simple import Fixed
+from llmpsrl.agents.kind import AgentKind
 from llmpsrl.bayes.planning import best
 from llmpsrl.bayes.regression import Regressions
 from llmpsrl.core.errors import BadInput
@@ -40,7 +42,7 @@ class _Linear(Fixed):
         self._regressions.observe(step.state.value, step.action, step.reward)
 
 
-def check_size(problem: Problem, options: LinearOptions, episodes: int) -> None:
+def _check_size(problem: Problem, options: LinearOptions, episodes: int) -> None:
     assert isinstance(problem, Contextual)
     if problem.size > MAX_SIZE:
         raise BadInput(
@@ -49,8 +51,22 @@ def check_size(problem: Problem, options: LinearOptions, episodes: int) -> None:
         )
 
 
-def linear_agent(context: AgentContext, options: LinearOptions, *, samples: bool) -> WarmedUp:
+def _build(context: AgentContext, options: LinearOptions, *, samples: bool) -> WarmedUp:
     """Thompson sampling if it `samples`, and else upper confidence bounds."""
     assert isinstance(context.problem, Contextual)
     agent = _Linear(context, context.problem, options.scale, samples=samples)
     return WarmedUp(agent, context.trials, context.problem.arms, options.warmup)
+
+
+def _kind(method: str, *, samples: bool) -> AgentKind:
+    return AgentKind(
+        f"{method} with a linear model of each arm's reward",
+        partial(_build, samples=samples),
+        lambda problem, _: isinstance(problem, Contextual),
+        LinearOptions,
+        check=_check_size,
+    )
+
+
+LIN_TS = _kind("Thompson sampling", samples=True)
+LIN_UCB = _kind("Upper confidence bounds", samples=False)

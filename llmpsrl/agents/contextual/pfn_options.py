@@ -11,12 +11,13 @@ from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.contextual.encodings import Encoding, History, Joint, Separate
 from llmpsrl.agents.contextual.pfn_ts import PFNTS
 from llmpsrl.agents.contextual.warmup import WarmedUp, WarmupOptions
-from llmpsrl.agents.kind import Role
+from llmpsrl.agents.kind import AgentKind
 from llmpsrl.bayes.belief import Rate
 from llmpsrl.core.errors import BadInput
 from llmpsrl.families.bandit.problem import Bandit
 from llmpsrl.families.contextual.problem import Contextual
 from llmpsrl.families.problem import Problem
+from llmpsrl.llm.question import Role
 from llmpsrl.pfn import own, tabicl
 from llmpsrl.pfn.predictor import ExactPredictor, Predictor, Shape
 from llmpsrl.pfn.prefixes import Prefixes
@@ -75,13 +76,15 @@ def block(problem: Problem, options: PFNOptions) -> int | None:
     return max(1, min(_BLOCK_TRIALS, _BLOCK_ARMS // arms, _BLOCK_NUMBERS // (shape.features + 1)))
 
 
-def roles(problem: Problem, options: PFNOptions) -> dict[str, Role]:
+def roles(problem: Problem, options: PFNOptions) -> list[Role]:
     names = {
         "own": f"llmpsrl's own network {own.weights_digest()}, not the paper's TabICL",
         "tabicl": f"TabICL, from {options.weights.name if options.weights else 'the hub'}",
         "exact": "the exact posterior",
     }
-    return {"predictor": Role(doer=names[options.predictor])}
+    return [
+        Role("predictor", "act", "predicts each arm's reward").by_code(names[options.predictor])
+    ]
 
 
 def pfn_ts(context: AgentContext, options: PFNOptions) -> WarmedUp:
@@ -118,3 +121,14 @@ def _predictor(problem: Problem, options: PFNOptions, shape: Shape) -> Predictor
     if isinstance(prior, Rate):
         return ExactPredictor(prior.alpha / sum(prior), sum(prior), None)
     return ExactPredictor(prior.mean, (prior.noise / prior.sd) ** 2, prior.noise)
+
+
+PFN_TS = AgentKind(
+    "Thompson sampling over a prior-data fitted network",
+    pfn_ts,
+    fits,
+    PFNOptions,
+    roles,
+    block=block,
+    check=check,
+)

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from llmpsrl.agents.context import AgentContext
+from llmpsrl.agents.kind import AgentKind, Chance
 from llmpsrl.agents.psrl import PSRL, Planner, Policy, Sampler
+from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Array, State, Step
-from llmpsrl.families.problem import Averageable, Hypothesis, Posterior, Solvable
+from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.problem import Averageable, Hypothesis, Posterior, Problem, Solvable
 
 
 async def exact_updater(posterior: Posterior, steps: Sequence[Step]) -> Posterior:
@@ -63,3 +66,30 @@ def greedy(context: AgentContext, epsilon: float = 0.0) -> PSRL[Posterior]:
         mean,
         exact_planner(context, epsilon),
     )
+
+
+def averageable(problem: Problem, options: object = None) -> bool:
+    return isinstance(problem, Solvable) and isinstance(problem.prior(1), Averageable)
+
+
+class EpsilonOptions(Options):
+    epsilon: Chance = 0.1
+
+
+EXACT_PSRL = AgentKind(
+    "Exact posterior sampling",
+    lambda context, _: psrl(context),
+    lambda problem, _: isinstance(problem, Solvable),
+)
+BETA_TS = AgentKind(
+    "Beta Thompson sampling, which is psrl on a Bernoulli bandit",
+    lambda context, _: psrl(context),
+    lambda problem, _: isinstance(problem, Bandit) and problem.bernoulli,
+)
+GREEDY = AgentKind("Acts on the posterior mean", lambda context, _: greedy(context), averageable)
+EPSILON_GREEDY = AgentKind(
+    "Greedy, with a random action now and then",
+    lambda context, options: greedy(context, options.epsilon),
+    averageable,
+    EpsilonOptions,
+)

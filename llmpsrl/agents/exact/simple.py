@@ -3,12 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from llmpsrl.agents.context import AgentContext
+from llmpsrl.agents.kind import AgentKind
 from llmpsrl.bayes.belief import Quantity
 from llmpsrl.bayes.planning import best
+from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.open.problem import Open
 from llmpsrl.families.problem import Numeric
 
 
@@ -31,24 +35,28 @@ class Fixed:
         pass
 
 
-def random(context: AgentContext) -> Fixed:
+def _random(context: AgentContext, options: Options) -> Fixed:
     return Fixed(lambda state: context.problem.random_action(state, context.rng))
 
 
-def oracle(context: AgentContext) -> Fixed:
+def _oracle(context: AgentContext, options: Options) -> Fixed:
     assert isinstance(context.problem, Numeric)
     return Fixed(context.problem.solve(context.truth, context.rng))
 
 
-class UCB(Fixed):
+class UCBOptions(Options):
+    scale: PositiveFloat = 1
+
+
+class _UCB(Fixed):
     """UCB1 (Auer, Cesa-Bianchi and Fischer 2002), with its bonus scaled to normal noise."""
 
-    def __init__(self, context: AgentContext, scale: float) -> None:
+    def __init__(self, context: AgentContext, options: UCBOptions) -> None:
         assert isinstance(context.problem, Bandit)
         super().__init__(self._choose)
         prior = context.problem.arm_prior
         # A reward in [0, 1] is sub-Gaussian with scale 1/2.
-        self._width = scale * 2 * (prior.noise if isinstance(prior, Quantity) else 0.5)
+        self._width = options.scale * 2 * (prior.noise if isinstance(prior, Quantity) else 0.5)
         self._pulls = np.zeros((context.trials, context.problem.arms))
         self._totals = np.zeros_like(self._pulls)
         self._trial = np.arange(context.trials)
@@ -65,3 +73,22 @@ class UCB(Fixed):
         self._rounds += 1
         self._pulls[self._trial, step.action] += 1
         self._totals[self._trial, step.action] += step.reward
+
+
+UCB = AgentKind(
+    "Upper confidence bounds (UCB1)",
+    _UCB,
+    lambda problem, _: isinstance(problem, Bandit),
+    UCBOptions,
+)
+RANDOM = AgentKind(
+    "Uniformly random actions",
+    _random,
+    lambda problem, _: not (isinstance(problem, Open) and problem.free_text),
+)
+ORACLE = AgentKind(
+    "Knows the hidden instance, and has no regret",
+    _oracle,
+    lambda problem, _: isinstance(problem, Numeric),
+    sees_truth=True,
+)

@@ -1,21 +1,25 @@
 """Prompted baselines, none of which keeps a posterior."""
 
-from pydantic import BaseModel
+from typing import Any
 
-from llmpsrl.agents.context import AgentContext
+from pydantic import BaseModel, PositiveInt
+
+from llmpsrl.agents.context import PromptedContext
+from llmpsrl.agents.kind import AgentKind, Chance
 from llmpsrl.agents.prompted.llm_psrl import not_empty
 from llmpsrl.core.errors import NoAnswer
+from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.families.text import TextStep
+from llmpsrl.llm.question import Question, Role
 
 
 class _Actor:
     """Asks for each action, showing this episode's steps and whatever it remembers."""
 
-    def __init__(self, context: AgentContext, method: str) -> None:
-        assert context.voice is not None
-        self.voice = context.voice
-        self.memory: dict[str, object] = {}
+    def __init__(self, context: PromptedContext, method: str) -> None:
+        self.context = context
+        self.memory: dict[str, Any] = {}
         self.steps: list[TextStep] = []
         self._template = f"{method}/actor"
 
@@ -23,13 +27,13 @@ class _Actor:
         self.steps = []
 
     async def act(self, state: State) -> Array:
-        prior = self.voice.form.prior
-        return await self.voice.choose(
-            self._template, state, prior=prior, steps=self.steps, **self.memory
+        prior = self.context.form.prior
+        return await self.context.choose(
+            "actor", self._template, state, prior=prior, steps=self.steps, **self.memory
         )
 
     async def observe(self, step: Step) -> None:
-        self.steps.append(self.voice.form.show_step(step))
+        self.steps.append(self.context.form.show_step(step))
 
 
 class InContext(_Actor):
@@ -38,7 +42,7 @@ class InContext(_Actor):
     This is ICRL (Monea et al. 2024). Keeping every episode gives the naive agent.
     """
 
-    def __init__(self, context: AgentContext, method: str, keep: float) -> None:
+    def __init__(self, context: PromptedContext, method: str, keep: float) -> None:
         super().__init__(context, method)
         self._rng, self._keep = context.rng, keep
         self._episodes: list[list[TextStep]] = []
@@ -60,7 +64,7 @@ class Advice(BaseModel):
 class Reflexion(_Actor):
     """Turns each episode into advice that later ones see (Shinn et al. 2023)."""
 
-    def __init__(self, context: AgentContext, remembered: int | None) -> None:
+    def __init__(self, context: PromptedContext, remembered: int | None) -> None:
         super().__init__(context, "reflexion")
         self._remembered = remembered
         self._advice: list[str] = []
@@ -69,18 +73,51 @@ class Reflexion(_Actor):
     async def end_episode(self) -> None:
         if not self.steps:
             return
+        prompt = self.context.template("reflexion/reflector", steps=self.steps, advice=self._advice)
+        question = Question("reflector", prompt, Advice, lambda reply: not_empty(reply.advice))
         try:
-            advice = await self.voice.consult(
-                "reflexion/reflector",
-                Advice,
-                lambda reply: not_empty(reply.advice),
-                steps=self.steps,
-                advice=self._advice,
-            )
+            advice = await self.context.ask(question)
         except NoAnswer as failure:
-            self.voice.note("warning", f"{failure} This episode leaves no advice.")
+            self.context.note("warning", f"{failure} This episode leaves no advice.")
             return
-        self.voice.note("advice", advice)
+        self.context.note("advice", advice)
         self._advice.append(advice)
         if self._remembered:
             del self._advice[: -self._remembered]
+
+
+class ICRLOptions(Options):
+    keep: Chance = 0.5
+
+
+class ReflexionOptions(Options):
+    memory: PositiveInt | None = None
+    """How many pieces of advice are kept; all, if left out."""
+
+
+def _actor(method: str) -> Role:
+    return Role("actor", "act", "chooses an action", templates=(f"{method}/actor",))
+
+
+_REFLECTOR = Role("reflector", "learn", "writes advice", templates=("reflexion/reflector",))
+
+NAIVE = AgentKind(
+    "A model sees its whole history and picks an action",
+    lambda context, _: InContext(context, "naive", keep=1),
+    roles=lambda *_: [_actor("naive")],
+    textual=True,
+)
+REFLEXION = AgentKind(
+    "A model turns each episode into advice for later ones",
+    lambda context, options: Reflexion(context, options.memory),
+    options=ReflexionOptions,
+    roles=lambda *_: [_actor("reflexion"), _REFLECTOR],
+    textual=True,
+)
+ICRL = AgentKind(
+    "A model sees a random subset of past episodes",
+    lambda context, options: InContext(context, "icrl", options.keep),
+    options=ICRLOptions,
+    roles=lambda *_: [_actor("icrl")],
+    textual=True,
+)

@@ -9,8 +9,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeFloat
 
-from llmpsrl.agents.context import AgentContext, PromptedContext, action_schema
-from llmpsrl.agents.prompted.llm_psrl import PSRLOptions, llm_psrl
+from llmpsrl.agents.context import PromptedContext, action_schema
+from llmpsrl.agents.kind import AgentKind
+from llmpsrl.agents.prompted import ids_answers
+from llmpsrl.agents.prompted.llm_psrl import UPDATER, PSRLOptions, llm_psrl
 from llmpsrl.agents.psrl import Policy, ReadablePSRL
 from llmpsrl.bayes.patterns import one_symbol_of
 from llmpsrl.bayes.planning import draw
@@ -19,13 +21,23 @@ from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Array, State
 from llmpsrl.core.text import shorten
+from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.finite.problem import Finite
+from llmpsrl.families.problem import Enumerable, Problem, Solvable
 from llmpsrl.families.text import Choices, TextForm
+from llmpsrl.llm.question import Question, Role
 from llmpsrl.llm.replies import match_label
 
-PROPOSER = "llm-ids/proposer"
-REGRET = "llm-ids/regret_estimator"
-INFORMATION = "llm-ids/information_estimator"
 FAULTS = "llm-ids/faults"
+
+
+def _role(name: str, summary: str, *more: str) -> Role:
+    return Role(name, "act", summary, templates=(f"llm-ids/{name}", *more), each_step=False)
+
+
+PROPOSER = _role("proposer", "lists actions to weigh")
+REGRET = _role("regret_estimator", "estimates each action's regret", FAULTS)
+INFORMATION = _role("information_estimator", "estimates what each action would teach")
 _TOKENS_AN_OPTION = 30
 _LARGEST_ESTIMATE = 1e100
 
@@ -65,7 +77,7 @@ class Informations(BaseModel):
     estimates: list[Information]
 
 
-def llm_ids(context: AgentContext, options: LLMIDSOptions) -> ReadablePSRL[Any]:
+def llm_ids(context: PromptedContext, options: LLMIDSOptions) -> ReadablePSRL[Any]:
     """LLM-PSRL's belief and updater. Its planner gets the whole belief, and not a draw from it."""
     agent = llm_psrl(context, PSRLOptions(updater=options.updater))
 
@@ -75,7 +87,7 @@ def llm_ids(context: AgentContext, options: LLMIDSOptions) -> ReadablePSRL[Any]:
     return replace(agent, sampler=whole, planner=partial(_plan, context, options.candidates))
 
 
-async def _plan(context: AgentContext, count: int, belief: str) -> Policy:
+async def _plan(context: PromptedContext, count: int, belief: str) -> Policy:
     chosen: list[Array] = []
 
     async def act(state: State) -> Array:
@@ -86,10 +98,8 @@ async def _plan(context: AgentContext, count: int, belief: str) -> Policy:
     return act
 
 
-async def _decide(context: AgentContext, count: int, belief: str, state: State) -> Option:
-    voice = context.voice
-    assert voice is not None
-    form, choices = voice.form, _choices(voice.form, state)
+async def _decide(context: PromptedContext, count: int, belief: str, state: State) -> Option:
+    form, choices = context.form, _choices(context.form, state)
     given = {
         "belief": belief,
         "state": form.show_state(state),
@@ -98,18 +108,18 @@ async def _decide(context: AgentContext, count: int, belief: str, state: State) 
     if 0 < len(choices.labels) <= count:
         options = [_read_option(form, state, label) for label in choices.labels]
     else:
-        options = await _propose(voice, state, count, given)
+        options = await _propose(context, state, count, given)
     if len(options) == 1:
-        voice.note("reason", "It was the only candidate.")
+        context.note("reason", "It was the only candidate.")
         return options[0]
     # Free text is named by a number, so that a reply need not repeat it word for word.
     free = choices == Choices()
     named = {str(n) if free else option.text: option for n, option in enumerate(options, 1)}
-    regret = await _estimate(voice, REGRET, Regrets, "regret", named, given)
-    information = await _estimate(voice, INFORMATION, Informations, "bits", named, given)
+    regret = await _estimate(context, REGRET, Regrets, "regret", named, given)
+    information = await _estimate(context, INFORMATION, Informations, "bits", named, given)
     chances = least_ratio(regret[None], information[None])
     (index,) = draw(chances, context.rng.random(1))
-    voice.note("reason", _explanation(options, chances[0], regret, information))
+    context.note("reason", _explanation(options, chances[0], regret, information))
     return options[int(index)]
 
 
@@ -127,30 +137,33 @@ def _read_option(form: TextForm, state: State, text: str) -> Option:
 
 
 async def _propose(
-    voice: PromptedContext, state: State, count: int, given: Mapping[str, Any]
+    context: PromptedContext, state: State, count: int, given: Mapping[str, Any]
 ) -> list[Option]:
-    choices = _choices(voice.form, state)
+    choices = _choices(context.form, state)
 
     def read(reply: Shortlist) -> list[Option]:
         """Those that the rules allow. If there is none, the first one's fault is the reason."""
         if not reply.actions:
-            raise InvalidReply(voice.form.prompts.macro(FAULTS, "none_proposed")())
+            raise InvalidReply(context.form.prompts.macro(FAULTS, "none_proposed")())
         allowed: dict[str, Option] = {}
         for text in reply.actions:
             with suppress(InvalidReply):
-                option = _read_option(voice.form, state, text)
+                option = _read_option(context.form, state, text)
                 allowed.setdefault(option.text, option)
-        return list(allowed.values())[:count] or [_read_option(voice.form, state, reply.actions[0])]
+        return list(allowed.values())[:count] or [
+            _read_option(context.form, state, reply.actions[0])
+        ]
 
     narrow = {"actions": {"minItems": 1, "maxItems": count}, "actions.*": action_schema(choices)}
-    values = {"count": count, "actions": choices.labels, "_narrow": narrow, **given}
+    prompt = context.template(PROPOSER.templates[0], count=count, actions=choices.labels, **given)
+    mock = partial(ids_answers.propose, context.form, given["belief"], choices.labels, count)
     room = _TOKENS_AN_OPTION * count
-    return await voice.consult(PROPOSER, Shortlist, read, _state=state, _room=room, **values)
+    return await context.ask(Question(PROPOSER.name, prompt, Shortlist, read, narrow, room, mock))
 
 
 async def _estimate(
-    voice: PromptedContext,
-    template: str,
+    context: PromptedContext,
+    role: Role,
     schema: type[BaseModel],
     key: str,
     options: Mapping[str, Option],
@@ -161,7 +174,7 @@ async def _estimate(
     def read(reply: Any) -> Array:
         said = {match_label(each.action, names): getattr(each, key) for each in reply.estimates}
         if missing := [name for index, name in enumerate(names) if index not in said]:
-            raise InvalidReply(voice.form.prompts.macro(FAULTS, "missing")(missing))
+            raise InvalidReply(context.form.prompts.macro(FAULTS, "missing")(missing))
         return np.array([min(said[index], _LARGEST_ESTIMATE) for index in range(len(names))])
 
     narrow = {
@@ -169,10 +182,11 @@ async def _estimate(
         "estimates.*.action": action_schema(Choices(tuple(names))),
     }
     shown = {name: option.text for name, option in options.items()}
-    values = {"options": shown, "_options": options, "_narrow": narrow, **given}
-    return await voice.consult(
-        template, schema, read, _room=_TOKENS_AN_OPTION * len(names), **values
-    )
+    prompt = context.template(role.templates[0], options=shown, **given)
+    plans = {name: option.actions for name, option in options.items()}
+    mock = partial(ids_answers.estimate, context.form, given["belief"], plans, key)
+    room = _TOKENS_AN_OPTION * len(names)
+    return await context.ask(Question(role.name, prompt, schema, read, narrow, room, mock))
 
 
 def _explanation(
@@ -189,3 +203,28 @@ def _explanation(
         for (cost, bits), group in alike.items()
     )
     return "; ".join(parts) + "."
+
+
+def _fits(problem: Problem, options: LLMIDSOptions) -> bool:
+    """An episode must be one decision: a single action, or a guess."""
+    if isinstance(problem, Solvable):
+        return problem.fits_in_prompt and isinstance(problem, Bandit | Enumerable)
+    return problem.fits_in_prompt and problem.horizon == 1 and options.updater == "model"
+
+
+def _roles(problem: Problem, options: LLMIDSOptions) -> list[Role]:
+    roles = [REGRET, INFORMATION, UPDATER.by_code() if options.updater == "exact" else UPDATER]
+    few = (isinstance(problem, Bandit) and problem.arms <= options.candidates) or (
+        isinstance(problem, Finite) and len(problem.actions) <= options.candidates
+    )
+    return roles if few else [PROPOSER, *roles]
+
+
+LLM_IDS = AgentKind(
+    "A model estimates each action's regret and information, and code picks the mix",
+    llm_ids,
+    _fits,
+    LLMIDSOptions,
+    _roles,
+    textual=True,
+)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from llmpsrl.bayes.belief import Belief, Quantity, Rate
 from llmpsrl.bayes.notation import read_belief
@@ -32,7 +33,11 @@ _CONSTRAINT = re.compile(
 )
 _OVERLAP = re.compile(r"against (\w+):? (\d+) in place,? (?:and )?(\d+) elsewhere")
 _IDLE_WORDS = re.compile(r"^(?:[-•] |\d+\) )?(?:the (?:secret|word|code) )?")
-_ASIDE = re.compile(r'(candidate|ruled out) "')
+_CANDIDATE = re.compile(
+    rf'candidate "(?P<name>(?:[^"\\]|\\.)*)":? ?(?P<weight>{_NUMBER.pattern})'
+    r'|ruled out:? "(?P<out>(?:[^"\\]|\\.)*)"',
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -53,8 +58,9 @@ def read_leniently(text: str, asked: Belief) -> Reading:
     said = [" ".join(note.split()) for note in asked.notes]
     for line in text.replace("\\n", "\n").split("\n"):
         line = " ".join(line.split())
-        if _is_numeric_statement(line, reading.belief, asked) or _ASIDE.match(line):
+        if _is_numeric_statement(line, reading.belief, asked):
             continue
+        line = _CANDIDATE.sub(partial(_take_candidate, reading.belief), line)
         for note in said:
             line = line.replace(f"note: {note}", ";").replace(note, ";")
         line = _FRAME.sub("", line)
@@ -64,6 +70,20 @@ def read_leniently(text: str, asked: Belief) -> Reading:
     echoes = _letters(" ".join(said))
     reading.prose = [part.strip() for part in reading.prose if _is_news(_letters(part), echoes)]
     return reading
+
+
+def _take_candidate(belief: Belief, match: re.Match[str]) -> str:
+    """Adds the statement to `belief`, and gives what is left of it as prose."""
+    try:
+        name = json.loads(f'"{match["name"] or match["out"]}"')
+        weight = _number(match["weight"] or "0")
+    except (ValueError, ZeroDivisionError):
+        return match[0]
+    if weight > 0:
+        belief.candidates[name] = weight
+    else:
+        belief.ruled_out.append(name)
+    return ";"
 
 
 def _letters(text: str) -> str:

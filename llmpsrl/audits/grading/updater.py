@@ -8,13 +8,15 @@ import numpy as np
 from scipy.special import betainc, ndtr
 
 from llmpsrl.audits.grading.reading import Reading, read_leniently
-from llmpsrl.audits.records import Truth, UpdaterFinding
+from llmpsrl.audits.records import UpdaterFinding
 from llmpsrl.audits.verdicts import EXAMPLES, NOTHING_READ, Example, Grade
 from llmpsrl.bayes.belief import Belief, Quantity, Rate
 from llmpsrl.bayes.notation import read_belief
 from llmpsrl.core.protocols import Array
+from llmpsrl.families.text import Truth
 
 COUNT_TOLERANCE = 0.05
+CHANCE_TOLERANCE = 0.05
 SD_TOLERANCE = 0.1
 """For a normal posterior's mean and sd, as a share of the exact sd."""
 ROUNDING = 0.05
@@ -61,6 +63,8 @@ def grade_updates(
 
 def judge(update: UpdaterFinding, secrets: Callable[[], Array]) -> Judgement:
     reading = read_leniently(update.answer, read_belief(update.before))
+    if update.truth.candidate is not None:
+        return _judge_candidates(update, reading)
     if update.truth.secret is None:
         return _judge_numbers(update, reading)
     words, stated = secrets(), reading.belief.constraints
@@ -71,6 +75,19 @@ def judge(update: UpdaterFinding, secrets: Callable[[], Array]) -> Judgement:
     if reading.says_more and kept[due].all():
         return Judgement("other words")
     return Judgement("wrong", not stated.allows(np.array([update.truth.secret]))[0])
+
+
+def _judge_candidates(update: UpdaterFinding, reading: Reading) -> Judgement:
+    said, exact = reading.belief, read_belief(update.exact).candidates
+    listed = said.candidates or read_belief(update.before).candidates
+    kept = {name: weight for name, weight in listed.items() if name not in said.ruled_out}
+    gaps = (abs(kept[name] / sum(kept.values()) - exact[name]) for name in exact)
+    stated = said.candidates or said.ruled_out
+    if stated and kept.keys() == exact.keys() and max(gaps) <= CHANCE_TOLERANCE:
+        return Judgement("right")
+    if reading.says_more and kept.keys() >= exact.keys():
+        return Judgement("other words")
+    return Judgement("wrong", update.truth.candidate not in kept)
 
 
 def _judge_numbers(update: UpdaterFinding, reading: Reading) -> Judgement:

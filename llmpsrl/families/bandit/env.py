@@ -10,7 +10,16 @@ from llmpsrl.bayes.belief import Quantity, Rate
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import Noise
 from llmpsrl.families.bandit.problem import Bandit
-from llmpsrl.families.family import ANY_CASE, MAX_REWARD, LoadedTask, Parameters, Reward, Traits
+from llmpsrl.families.bandit.text import BanditForm
+from llmpsrl.families.family import (
+    ANY_CASE,
+    MAX_REWARD,
+    Family,
+    LoadedTask,
+    Parameters,
+    Reward,
+    Traits,
+)
 from llmpsrl.families.labels import check_names, labels, shuffles
 
 MAX_ARMS = 10_000
@@ -134,7 +143,7 @@ class BanditParameters(Parameters):
 
 class BanditEnvironment:
     episode_over = True
-    solved = False
+    solved = None
 
     def __init__(
         self, truth: Array, means: Array, names: tuple[str, ...], pay: Callable[[Array, int], Array]
@@ -164,3 +173,6 @@ class BanditEnvironment:
     def abandon(self, *, penalise: bool) -> tuple[Array, Array]:
         worst = self._means.min(axis=1)
         return self._best - worst, np.minimum(worst, 0)
+
+
+BANDIT = Family(BanditParameters, (BanditForm,))

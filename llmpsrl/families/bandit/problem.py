@@ -18,7 +18,6 @@ class Bandit:
     arms: int
     arm_prior: Rate | Quantity
     """The prior of every arm's mean. A rate means that rewards are 0 or 1."""
-    family = "bandit"
     horizon = 1
 
     @property

@@ -11,7 +11,7 @@ from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.core.text import digits_to_resolve
 from llmpsrl.families.bandit.problem import ArmMeans, Bandit
-from llmpsrl.families.text import ExactForm, rounded
+from llmpsrl.families.text import ExactForm, Truth, rounded
 from llmpsrl.llm.replies import match_label
 
 
@@ -26,6 +26,8 @@ class Hypothesis(BaseModel):
 
 class BanditForm(ExactForm):
     problem: Bandit
+    problem_type = Bandit
+    templates = ("families/bandit",)
     hypothesis_reply = Hypothesis
 
     @property
@@ -69,6 +71,15 @@ class BanditForm(ExactForm):
             elif quantity := belief.quantities.get(label):
                 means.assume((0, arm), quantity.mean, quantity.sd)
         return posterior
+
+    def truth(self, hypothesis: Array) -> Truth:
+        return Truth(means=dict(zip(self.labels, hypothesis[0].tolist(), strict=True)))
+
+    def losses(self, hypothesis: Array, state: State, actions: Array) -> Array:
+        return np.asarray(hypothesis[0].max() - hypothesis[0, actions])
+
+    def allows(self, belief: Belief, hypothesis: Array) -> bool:
+        return not belief.rates or bool(((hypothesis >= 0) & (hypothesis <= 1)).all())
 
     def scene(self) -> dict[str, Any]:
         return {"board": "bandit", "arms": list(self.labels)}

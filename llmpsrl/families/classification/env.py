@@ -16,7 +16,8 @@ from llmpsrl.core.text import shorten
 from llmpsrl.families.classification.datasets import Dataset, from_file, from_public, is_public
 from llmpsrl.families.contextual.env import TRAITS, ContextualEnvironment, Rounds
 from llmpsrl.families.contextual.problem import MAX_ARMS, Column, Contextual
-from llmpsrl.families.family import LoadedTask, Parameters
+from llmpsrl.families.contextual.text import ContextualForm
+from llmpsrl.families.family import Family, LoadedTask, Parameters
 from llmpsrl.families.labels import labels, shuffles
 from llmpsrl.families.tables.features import encode, only_rows
 from llmpsrl.families.tables.reader import Name, Names
@@ -185,3 +186,6 @@ class _Order:
             self._held = range(episode, episode + len(self._ahead))
         rows: Array = self._ahead[episode - self._held.start]
         return rows
+
+
+CLASSIFICATION = Family(ClassificationParameters, (ContextualForm,))

@@ -1,4 +1,4 @@
-"""The environment of every contextual task. Contexts do not depend on play, so it draws ahead."""
+"""The environment of every contextual task, and the synthetic tasks with uniform contexts."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple, Self
@@ -10,7 +10,8 @@ from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import Noise
 from llmpsrl.families.contextual.functions import FRIEDMAN, LINEAR_TERMS, Friedman, Linear, Trees
 from llmpsrl.families.contextual.problem import MAX_ARMS, Contextual, MeanRewards
-from llmpsrl.families.family import ANY_CASE, MAX_REWARD, LoadedTask, Parameters, Traits
+from llmpsrl.families.contextual.text import ContextualForm
+from llmpsrl.families.family import ANY_CASE, MAX_REWARD, Family, LoadedTask, Parameters, Traits
 from llmpsrl.families.labels import labels, shuffles
 
 TRAITS = Traits(horizon=1, reference="lin-ts", beside=("lin-ts", "lin-ucb"))
@@ -28,8 +29,10 @@ class Rounds(NamedTuple):
 
 
 class ContextualEnvironment:
+    """Contexts do not depend on play, so it draws several episodes at once."""
+
     episode_over = True
-    solved = False
+    solved = None
 
     def __init__(
         self,
@@ -114,3 +117,6 @@ class ContextualParameters(Parameters):
         # These arms are drawn alike and independently, which shuffles them.
         kind = Linear if self.means == "linear" else Trees
         return kind(seed, trials, self.arms, self.features)
+
+
+CONTEXTUAL = Family(ContextualParameters, (ContextualForm,))

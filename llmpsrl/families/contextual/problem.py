@@ -52,7 +52,6 @@ class Contextual:
     """Left out, the features are x1, x2 and so on."""
     label: str | None = None
     """What the arms are guesses at, if just the right one pays."""
-    family = "contextual"
     horizon = 1
 
     @property

@@ -10,6 +10,8 @@ from llmpsrl.families.text import rounded
 
 class ContextualForm(ProseForm):
     problem: Contextual
+    problem_type = Contextual
+    templates = ("families/contextual", "families/open")
 
     def show_state(self, state: State) -> str:
         return self.say("state")(list(self._named(state.value[0])))

@@ -15,8 +15,9 @@ from llmpsrl.bayes.planning import draw
 from llmpsrl.core.protocols import Array
 from llmpsrl.core.seeds import Noise
 from llmpsrl.families.bandit.env import BanditEnvironment
-from llmpsrl.families.family import LoadedTask, Parameters, Reward, Traits
+from llmpsrl.families.family import Family, LoadedTask, Parameters, Reward, Traits
 from llmpsrl.families.finite.problem import Finite
+from llmpsrl.families.finite.text import FiniteForm
 from llmpsrl.families.labels import check_names
 
 MAX_NAMES = 1000
@@ -104,3 +105,8 @@ def _finite_task(
 
     traits = Traits(horizon=1, beside=("psrl", "ids"), explorer="ids", bandit=True)
     return LoadedTask(problem, traits, environment)
+
+
+FINITE = Family(
+    FiniteParameters, (FiniteForm,), {"informative": Informative, "sparse-linear": SparseLinear}
+)

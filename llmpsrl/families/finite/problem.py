@@ -27,7 +27,6 @@ class Finite:
     """`(hypotheses,)`: the prior."""
     show_rewards: bool
     """The rules list the table. Otherwise the task's story must say how to work it out."""
-    family = "finite"
     horizon = 1
     lists_every_plan = True
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, create_model
 from llmpsrl.bayes.belief import Belief
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.families.finite.problem import Finite, RowWeights
-from llmpsrl.families.text import ExactForm, Setting, rounded
+from llmpsrl.families.text import ExactForm, Setting, Truth, rounded
 from llmpsrl.llm.replies import match_label
 
 
@@ -21,6 +21,8 @@ def _named_reply(names: tuple[str, ...]) -> type[BaseModel]:
 
 class FiniteForm(ExactForm):
     problem: Finite
+    problem_type = Finite
+    templates = ("families/finite",)
 
     def __init__(self, problem: Finite, setting: Setting) -> None:
         super().__init__(problem, setting)
@@ -59,6 +61,16 @@ class FiniteForm(ExactForm):
         listed = np.array([belief.candidates.get(name, 0.0) for name in names])
         weights = next(each for each in (listed * left, prior * left, prior) if each.any())
         return RowWeights(self.problem, weights[None] / weights.max())
+
+    def truth(self, hypothesis: Array) -> Truth:
+        return Truth(candidate=self.problem.names[hypothesis[0].argmax()])
+
+    def losses(self, hypothesis: Array, state: State, actions: Array) -> Array:
+        rewards = hypothesis[0] @ self.problem.rewards
+        return np.asarray(rewards.max() - rewards[actions])
+
+    def allows(self, belief: Belief, hypothesis: Array) -> bool:
+        return self.truth(hypothesis).candidate in belief.candidates
 
     def scene(self) -> dict[str, Any]:
         return {"board": "bandit", "arms": list(self.labels)}

@@ -13,9 +13,9 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import Noise
-from llmpsrl.families.family import ANY_CASE, LoadedTask, Parameters, Traits
+from llmpsrl.families.family import ANY_CASE, Family, LoadedTask, Parameters, Traits
 from llmpsrl.families.guessing.problem import Guessing
-from llmpsrl.families.guessing.text import fold
+from llmpsrl.families.guessing.text import GuessingForm, fold
 from llmpsrl.families.guessing.wordlists import clean_words, read_words
 
 MAX_SECRETS = 1_000_000
@@ -197,3 +197,6 @@ class GuessingEnvironment:
         entered = self._state.value
         on_course = (entered == self.truth[:, : entered.shape[1]]).all(axis=1)
         return (on_course & self._unsolved).astype(float), np.zeros(len(entered))
+
+
+GUESSING = Family(GuessingParameters, (GuessingForm,))

@@ -49,7 +49,6 @@ class Guessing:
     listed: bool
     """The secrets are words from a list, rather than every string."""
     show_secrets: bool
-    family = "guessing"
     fits_in_prompt = True
 
     @property

@@ -15,7 +15,7 @@ from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.core.text import shorten
 from llmpsrl.families.guessing.problem import Guessing, PossibleSecrets
-from llmpsrl.families.text import Choices, ExactForm, Setting
+from llmpsrl.families.text import Choices, ExactForm, Setting, Truth
 from llmpsrl.llm.replies import bare
 
 
@@ -36,10 +36,13 @@ def _secret_reply(pattern: str) -> type[BaseModel]:
 
 class GuessingForm(ExactForm):
     problem: Guessing
+    problem_type = Guessing
+    templates = ("families/guessing",)
 
     def __init__(self, problem: Guessing, setting: Setting) -> None:
         super().__init__(problem, setting)
         self.hypothesis_reply = _secret_reply(_pattern(problem.alphabet, problem.length))
+        self.hides_prior = problem.listed and not problem.show_secrets
         self._action_length = 1 if problem.by_symbol else problem.length
         self.spelling = Spelling(
             problem.alphabet,
@@ -92,6 +95,20 @@ class GuessingForm(ExactForm):
 
     def draw(self, belief: Belief, rng: np.random.Generator) -> Array:
         return self.problem.encode(np.array([belief.draw_candidate(rng)]))
+
+    def truth(self, hypothesis: Array) -> Truth:
+        return Truth(secret=self.problem.decode(hypothesis[0]))
+
+    def losses(self, hypothesis: Array, state: State, actions: Array) -> Array:
+        due = hypothesis[:, state.step : state.step + actions.shape[1]]
+        return np.asarray((actions != due).any(axis=1), dtype=float)
+
+    def allows(self, belief: Belief, hypothesis: Array) -> bool:
+        """A word need not be on a list of secrets that the model was never shown."""
+        game, word = self.problem, self.problem.decode(hypothesis[0])
+        playable = game.repeats or len(set(word)) == len(word)
+        listed = self.hides_prior or word in game.words
+        return playable and listed and bool(belief.constraints.allows(np.array([word]))[0])
 
     def scene(self) -> dict[str, Any]:
         problem = self.problem

@@ -8,10 +8,13 @@ from pydantic import ConfigDict, field_validator
 
 from llmpsrl.core.errors import BadInput, missing_extra
 from llmpsrl.core.text import shorten
-from llmpsrl.families.family import LoadedTask, Parameters
+from llmpsrl.families.family import Family, LoadedTask, Parameters
 from llmpsrl.families.labels import check_names
+from llmpsrl.families.open.text import OpenForm
 from llmpsrl.families.python.env import EpisodeRules, text_task
 from llmpsrl.families.tabular.mdp import MAX_HORIZON, Horizon, Transition, tabular_task
+from llmpsrl.families.tabular.text import TabularForm
+from llmpsrl.llm.user_ask import Declaration
 
 MAX_OBSERVED = 1000
 """Numbers in one observation. NumPy prints no more."""
@@ -69,7 +72,9 @@ class GymParameters(Parameters):
                 self._check_repeatable(env.unwrapped.P)
                 return exact
         return text_task(
-            lambda rng: _AsText(self.make(), names, rng), EpisodeRules(horizon=horizon)
+            lambda rng, _: _AsText(self.make(), names, rng),
+            EpisodeRules(horizon=horizon),
+            Declaration(),
         )
 
     def _check_repeatable(self, table: object) -> None:
@@ -139,3 +144,6 @@ def _shown(observation: Any) -> str:
     if isinstance(observation, np.ndarray):
         return np.array2string(observation, precision=4, separator=", ", suppress_small=True)
     return str(observation)
+
+
+GYM = Family(GymParameters, (TabularForm, OpenForm))

@@ -1,49 +1,17 @@
-"""Open problems, which are text through and through and have no exact roles.
-
-States, actions and observations are object arrays of length one.
-"""
-
-from dataclasses import dataclass
-from typing import NamedTuple
+"""Text forms whose hypotheses are prose."""
 
 import numpy as np
 from pydantic import BaseModel
 
 from llmpsrl.bayes.belief import Belief
 from llmpsrl.bayes.conjugate import Dirichlet
-from llmpsrl.core.errors import BadInput, InvalidReply
+from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.protocols import Array, State, Step
+from llmpsrl.families.open.problem import Open, boxed
 from llmpsrl.families.text import Choices, TextForm, rounded
 from llmpsrl.llm.replies import match_label
 
 _PROSE = "families/open"
-
-
-class Situation(NamedTuple):
-    text: str
-    actions: tuple[str, ...] = ()
-    """Empty allows any text."""
-
-
-def boxed(value: object) -> Array:
-    array = np.empty(1, dtype=object)
-    array[0] = value
-    return array
-
-
-@dataclass(frozen=True)
-class Open:
-    horizon: int
-    free_text: bool = False
-    """True if it is known beforehand that there is no list of actions."""
-    family = "open"
-    fits_in_prompt = True
-
-    def random_action(self, state: State, rng: np.random.Generator) -> Array:
-        actions = state.value[0].actions
-        if not actions:
-            raise BadInput("Random play needs a task that lists its `actions`.")
-        return boxed(actions[rng.integers(len(actions))])
 
 
 class Hypothesis(BaseModel):
@@ -54,7 +22,6 @@ class ProseForm(TextForm):
     """A text form whose hypotheses are prose."""
 
     hypothesis_reply = Hypothesis
-    borrows = (_PROSE,)
 
     def read_hypothesis(self, reply: Hypothesis) -> str:
         return self._said(reply.hypothesis)
@@ -78,6 +45,8 @@ class ProseForm(TextForm):
 
 class OpenForm(ProseForm):
     problem: Open
+    problem_type = Open
+    templates = (_PROSE,)
 
     def choices(self, state: State) -> Choices:
         return Choices(state.value[0].actions)

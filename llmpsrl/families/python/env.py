@@ -10,16 +10,27 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from llmpsrl.core import usercode
-from llmpsrl.core.errors import BadInput, Stopped
+from llmpsrl.core.errors import BadInput, CodeError
 from llmpsrl.core.options import Options, validate
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import generator
 from llmpsrl.core.text import shorten
-from llmpsrl.families.family import LoadedTask, Parameters, Services, StepLost, Traits
-from llmpsrl.families.open.text import Open, Situation, boxed
+from llmpsrl.families.family import (
+    Family,
+    LoadedTask,
+    OutcomeJournal,
+    Parameters,
+    Services,
+    StepLost,
+    Traits,
+)
+from llmpsrl.families.open.problem import Open, Situation, boxed
+from llmpsrl.families.open.text import OpenForm
 from llmpsrl.families.tabular.mdp import Horizon
+from llmpsrl.llm.question import Role
+from llmpsrl.llm.user_ask import Declaration, UserAsk
 
-Make = Callable[[np.random.Generator], Any]
+Make = Callable[[np.random.Generator, UserAsk], Any]
 Record = dict[str, Any]
 
 _REALISED = (
@@ -69,9 +80,14 @@ class PythonParameters(Parameters):
         if not parameters:
             raise BadInput(f"{task.__name__} needs `__init__(self, rng)`, to draw what is hidden.")
         arguments |= {key: value for key, value in stated.items() if key in parameters}
-        usercode.check_arguments(task, arguments, positional=1)
-        noisy = _mentions(task, "optimal_value") and not hasattr(task, "expected_reward")
-        return text_task(lambda rng: task(rng, **arguments), rules, (_REALISED,) * noisy)
+        declared = Declaration() if "ask" in arguments else Declaration.of(task, Role("world"))
+
+        def given(ask: UserAsk | None) -> dict[str, Any]:
+            return {**arguments, "ask": ask} if declared.roles else arguments
+
+        usercode.check_arguments(task, given(None), positional=1)
+        caveats = () if hasattr(task, "expected_reward") else (_REALISED,)
+        return text_task(lambda rng, ask: task(rng, **given(ask)), rules, declared, caveats)
 
     def _load(self) -> Any:
         return usercode.load_class(self.source, "reset", "step")
@@ -81,33 +97,34 @@ def _stated(task: type, *names: str) -> dict[str, Any]:
     return {name: getattr(task, name) for name in names if hasattr(task, name)}
 
 
-def _mentions(task: type, name: str) -> bool:
-    """Whether the class has this attribute, or a method that could set it."""
-    methods = inspect.getmembers(task, inspect.isfunction)
-    return hasattr(task, name) or any(name in method.__code__.co_names for _, method in methods)
-
-
-def text_task(make: Make, rules: EpisodeRules, caveats: tuple[str, ...] = ()) -> LoadedTask:
+def text_task(
+    make: Make, rules: EpisodeRules, declared: Declaration, regret_caveats: tuple[str, ...] = ()
+) -> LoadedTask:
     def environment(seed: int, trials: range, services: Services | None) -> "PythonEnvironment":
         assert services is not None
-        return PythonEnvironment(make, (seed, "task", trials.start), rules, services)
+        ask, stream = UserAsk(services.ask, declared), (seed, "task", trials.start)
+        return PythonEnvironment(make, stream, rules, ask, services.journalled)
 
-    traits = Traits(reference=None, beside=(), caveats=caveats, **dict(rules))
-    return LoadedTask(Open(rules.horizon), traits, environment)
+    traits = Traits(reference=None, beside=(), regret_caveats=regret_caveats, **dict(rules))
+    return LoadedTask(Open(rules.horizon), traits, environment, declared.roles, declared.templates)
 
 
 class PythonEnvironment:
     """One trial. The instance is made by `briefing`, which comes first."""
 
-    truth = None
-    solved = False
-
     def __init__(
-        self, make: Make, stream: tuple[int | str, ...], rules: EpisodeRules, services: Services
+        self,
+        make: Make,
+        stream: tuple[int | str, ...],
+        rules: EpisodeRules,
+        ask: UserAsk,
+        journalled: OutcomeJournal,
     ) -> None:
+        self.truth: str | None = None
+        self.solved: bool | None = None
         self.episode_over = False
         self._make, self._stream, self._rules = make, stream, rules
-        self._journalled = services.journalled
+        self._ask, self._journalled = ask, journalled
         self._rng = generator(*stream)
         self._state = State(0, boxed(Situation("")))
         self._episode, self._earned = 0, 0.0
@@ -118,7 +135,7 @@ class PythonEnvironment:
         """A live instance lacks what this episode's replayed calls once stored in it."""
 
     async def briefing(self) -> Briefing:
-        self._task = await usercode.call(self._make, self._rng)
+        self._task = await usercode.call(self._make, self._rng, self._ask)
         own = getattr(self._task, "__dict__", {})
         for name, value in self._rules:
             if own.get(name, value) != value:
@@ -137,6 +154,7 @@ class PythonEnvironment:
         record = await self._outcome(self._reset, {"optimal": None})
         self._optimal = record["optimal"]
         self._state = _state(0, record)
+        await self._read_truth()
         return self._state
 
     async def step(self, action: Array) -> tuple[Step, Array]:
@@ -146,7 +164,9 @@ class PythonEnvironment:
         self._earned += record["expected"]
         self._worst_reward = min(self._worst_reward, record["reward"])
         self._state = _state(state.step + 1, record)
+        self.solved = record.get("solved")
         self.episode_over = record["done"] or self._state.step == self._rules.horizon
+        await self._read_truth()
         # A replayed live step keeps the action that was taken, whatever the agent would take now.
         taken, seen = boxed(record["action"]), boxed(record["text"])
         step = Step(state, taken, seen, np.array([record["reward"]]), self._state)
@@ -161,7 +181,7 @@ class PythonEnvironment:
         return np.array([math.nan if self._optimal is None else self._optimal - self._earned])
 
     async def _outcome(self, produce: Callable[[], Awaitable[Record]], blank: Record) -> Any:
-        """`blank` stands in for a call that a rehearsal cannot make."""
+        """`blank` stands in for a call that a dry run cannot make."""
         blank = {"text": "...", "actions": self._labels, "changed": False, **blank}
         if not self._rules.live:
             return await self._journalled(produce, live=False, placeholder=blank)
@@ -184,23 +204,27 @@ class PythonEnvironment:
 
     async def _reset(self) -> Record:
         self._reseed(-1)
-        text = await usercode.call(self._task.reset)
+        text = await self._ask.call(self._task.reset)
         optimal = await self._attribute("optimal_value")
         optimal = None if optimal is None else self._number(optimal, "optimal_value")
         return {"text": _text(text), "optimal": optimal, "actions": await self._actions()}
 
     async def _step(self, action: str) -> Record:
         expectation = getattr(self._task, "expected_reward", None)
-        expected = await usercode.call(expectation, action) if expectation else None
+        expected = await self._ask.call(expectation, action) if expectation else None
         self._reseed(self._state.step)
-        result = await usercode.call(self._task.step, action)
+        result = await self._ask.call(self._task.step, action)
         if not (isinstance(result, tuple | list) and len(result) == 3):
             raise self._misuse("step must return (observation, reward, done)", result)
         observation, reward, done = result
         if not isinstance(done, int | np.bool_ | np.integer):
             raise self._misuse("done must be True or False", done)
-        reward = self._number(reward, "a reward")
+        reward, solved = self._number(reward, "a reward"), await self._attribute("solved")
+        if not isinstance(solved, int | np.bool_ | None):
+            raise self._misuse("solved must be True or False", solved)
+        done = done or solved
         return {
+            **({} if solved is None else {"solved": bool(solved)}),
             "reward": reward,
             "text": _text(observation),
             "action": action,
@@ -208,6 +232,10 @@ class PythonEnvironment:
             "done": bool(done),
             "actions": [] if done else await self._actions(),
         }
+
+    async def _read_truth(self) -> None:
+        truth = await self._attribute("truth")
+        self.truth = None if truth is None else str(truth)
 
     def _reseed(self, step: int) -> None:
         """Keep the noise paired across agents, however many draws their earlier actions used."""
@@ -219,7 +247,7 @@ class PythonEnvironment:
         if inspect.getattr_static(self._task, name, None) is None:
             return None
         value = await usercode.call(getattr, self._task, name)
-        return await usercode.call(value) if callable(value) else value
+        return await self._ask.call(value) if callable(value) else value
 
     async def _actions(self) -> list[str]:
         actions = await self._attribute("actions")
@@ -235,9 +263,9 @@ class PythonEnvironment:
             raise self._misuse(f"{what} must be a finite number", value)
         return float(value)
 
-    def _misuse(self, rule: str, *value: object) -> Stopped:
+    def _misuse(self, rule: str, *value: object) -> CodeError:
         shown = f", not {shorten(repr(value[0]), 60)}" if value else ""
-        return Stopped(f"{type(self._task).__name__}: {rule}{shown}. {usercode.MEND}")
+        return CodeError(f"{type(self._task).__name__}: {rule}{shown}.")
 
 
 def _text(observation: object) -> str:
@@ -246,3 +274,6 @@ def _text(observation: object) -> str:
 
 def _state(step: int, record: Record) -> State:
     return State(step, boxed(Situation(record["text"], tuple(record["actions"]))))
+
+
+PYTHON = Family(PythonParameters, (OpenForm,))

@@ -1,4 +1,7 @@
-"""Read the scenarios of a simulated task from a table, as a spreadsheet saves it."""
+"""Open-ended diagnosis, where one model plays the person and another judges each suggestion.
+
+After the customer-service task of Arumugam and Griffiths (arXiv:2504.20997).
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,9 +15,11 @@ from llmpsrl.core.files import SHIPPED_TASKS
 from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import generator
-from llmpsrl.families.family import LoadedTask, Parameters, Services, Traits
-from llmpsrl.families.open.text import Open, Situation, boxed
+from llmpsrl.families.family import Family, LoadedTask, Parameters, Services, Traits
+from llmpsrl.families.open.problem import Open, Situation, boxed
+from llmpsrl.families.open.text import OpenForm
 from llmpsrl.families.tables.reader import read_table
+from llmpsrl.llm.question import Question, Role, Template
 
 Cell = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -49,7 +54,8 @@ def read_scenarios(path: Path) -> list[Scenario]:
     return [Scenario(**dict(zip(_COLUMNS, row, strict=True))) for row in cells.tolist()]
 
 
-_TEMPLATES = {"world": "simulated/world", "judge": "simulated/judge"}
+_WORLD = Role("world", templates=("simulated/world",))
+_JUDGE = Role("judge", templates=("simulated/judge",))
 _CAVEAT = "Models play the world and judge success, so results depend on those models too."
 _SHIPPED_ORIGIN = "The shipped scenarios are model-written."
 
@@ -86,7 +92,7 @@ class SimulatedParameters(Parameters):
 
         caveats = (_CAVEAT, self.origin) if self.origin else (_CAVEAT,)
         traits = Traits(horizon=1, reference=None, beside=(), game=True, caveats=caveats)
-        return LoadedTask(Open(horizon=1, free_text=True), traits, environment, _TEMPLATES)
+        return LoadedTask(Open(horizon=1, free_text=True), traits, environment, (_WORLD, _JUDGE))
 
 
 class Conversation:
@@ -96,7 +102,7 @@ class Conversation:
         self.truth = scenario.fault
         self.solved = False
         self._ask = services.ask
-        self._values = {**scenario.model_dump(), "description": services.story}
+        self._values = {**scenario.model_dump(), "description": services.description}
         self._complaint = scenario.complaint
         self._state = State(0, boxed(Situation("")))
 
@@ -108,14 +114,19 @@ class Conversation:
 
     async def step(self, action: Array) -> tuple[Step, Array]:
         values = {**self._values, "action": str(action[0])}
-        self.solved = await self._ask(_TEMPLATES["judge"], Verdict, lambda v: v.solved, **values)
+        prompt = Template(_JUDGE.templates[0], **values)
+        self.solved = await self._ask(Question(_JUDGE.name, prompt, Verdict, lambda v: v.solved))
         said = ""
         if not self.solved:
             # The person never sees the fix, and so cannot let it slip.
             del values["fix"]
-            said = await self._ask(_TEMPLATES["world"], Said, lambda s: s.reply, **values)
+            prompt = Template(_WORLD.templates[0], **values)
+            said = await self._ask(Question(_WORLD.name, prompt, Said, lambda s: s.reply))
         reward = np.array([float(self.solved)])
         return Step(self._state, action, boxed(said), reward, self._state), 1 - reward
 
     def abandon(self, *, penalise: bool) -> tuple[Array, Array]:
         return np.ones(1), np.zeros(1)
+
+
+SIMULATED = Family(SimulatedParameters, (OpenForm,), templates=_WORLD.templates + _JUDGE.templates)

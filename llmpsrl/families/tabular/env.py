@@ -9,8 +9,9 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from llmpsrl.core.errors import suggest
 from llmpsrl.core.options import Options
-from llmpsrl.families.family import LoadedTask, Parameters, Reward
+from llmpsrl.families.family import Family, LoadedTask, Parameters, Reward
 from llmpsrl.families.tabular.mdp import Horizon, Transition, check_size, tabular_task
+from llmpsrl.families.tabular.text import TabularForm
 
 _SUM_TOLERANCE = 0.0011  # Three thirds written as 0.333 are meant to sum to 1.
 
@@ -179,3 +180,8 @@ def _outcomes(move: MoveRow, pair: tuple[int, int], states: _Names, where: str) 
         name = states.names[min(unreached)]
         raise ValueError(f"{where}: `reward_on` names '{name}', which is not in `to`")
     return [Transition(*pair, chance, to, move.reward + bonus.get(to, 0)) for to, chance in chances]
+
+
+TABULAR = Family(
+    TabularParameters, (TabularForm,), {"riverswim": RiverSwim, "chain": Chain, "deepsea": DeepSea}
+)

@@ -142,7 +142,7 @@ def tabular_task(
 
 
 class TabularEnvironment:
-    solved = False
+    solved = None
 
     def __init__(self, table: TrueMdp, seed: int, trials: range) -> None:
         problem = table.problem

@@ -32,7 +32,6 @@ class Tabular:
     reward_noise: float
     layout: tuple[tuple[int, int], ...]
     """The row and column at which a screen draws each state."""
-    family = "tabular"
 
     @property
     def size(self) -> int:

@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
 from llmpsrl.bayes.belief import Belief, Quantity
+from llmpsrl.bayes.planning import backward_induction
 from llmpsrl.core.errors import InvalidReply
-from llmpsrl.core.protocols import State, Step
+from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.families.tabular.problem import Mdp, MdpPosterior, Tabular
-from llmpsrl.families.text import ExactForm, Setting, rounded
+from llmpsrl.families.text import ExactForm, Setting, Truth, rounded
 from llmpsrl.llm.replies import match_label
 
 
@@ -31,6 +32,8 @@ class Hypothesis(BaseModel):
 
 class TabularForm(ExactForm):
     problem: Tabular
+    problem_type = Tabular
+    templates = ("families/tabular",)
     hypothesis_reply = Hypothesis
 
     def __init__(self, problem: Tabular, setting: Setting) -> None:
@@ -111,6 +114,19 @@ class TabularForm(ExactForm):
             if quantity := belief.quantities.get(name):
                 posterior.rewards.assume((0, *at), quantity.mean, quantity.sd)
         return posterior
+
+    def truth(self, hypothesis: Mdp) -> Truth:
+        truth = Truth()
+        for at, name in self.moves.items():
+            truth.means[name] = float(hypothesis.rewards[0][at])
+            chances = hypothesis.transitions[0][at].tolist()
+            truth.chances[name] = dict(zip(self.problem.states, chances, strict=True))
+        return truth
+
+    def losses(self, hypothesis: Mdp, state: State, actions: Array) -> Array:
+        values = backward_induction(*hypothesis, self.problem.horizon, self.problem.terminal)
+        here = values[state.step, 0, :, state.value[0]]
+        return np.asarray(here.max() - here[actions])
 
     def scene(self) -> dict[str, Any]:
         problem = self.problem

@@ -23,6 +23,9 @@ class Call:
 
 
 class Journal(Protocol):
+    def next_place(self, role: str) -> Place:
+        """The place of the role's next call in the current episode and step."""
+
     def find(self, request: Request) -> Call | None:
         """The call already made in this place. Raises `Diverged` if it asked something else."""
 

@@ -24,13 +24,19 @@ def declared(shipped: str, kind: str) -> list[str]:
     return re.findall(r"\w+", listed[1]) if listed else []
 
 
-def check_template(source: str, shipped: str, file: str) -> None:
+def check_template(source: str, shipped: str | None, file: str) -> None:
+    """With no `shipped` template to say what the variables are, only rendering checks them."""
     try:
         tree = JINJA.parse(source)
         _check_filters(tree, file)
         used = meta.find_undeclared_variables(tree)
     except TemplateSyntaxError as error:
         raise BadInput(f"{file}, line {error.lineno}: {str(error.message).rstrip('.')}.") from None
+    for statement in tree.find_all(nodes.Stmt):
+        if isinstance(statement, nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends):
+            raise BadInput(f"{file}, line {statement.lineno}: a template cannot load another file.")
+    if shipped is None:
+        return
     needs = declared(shipped, "needs")
     variables = [*needs, *declared(shipped, "offers")]
     assigned = _names(tree, "store")
@@ -40,9 +46,6 @@ def check_template(source: str, shipped: str, file: str) -> None:
             raise BadInput(f"{file}, line {name.lineno}: unknown variable '{name.name}'. {hint}")
     if missing := [name for name in needs if name not in used]:
         raise BadInput(f"{file} leaves out {{{{ {missing[0]} }}}}, which its role needs.")
-    for statement in tree.find_all(nodes.Stmt):
-        if isinstance(statement, nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends):
-            raise BadInput(f"{file}, line {statement.lineno}: a template cannot load another file.")
     _check_fields(tree, declared(shipped, "fields"), file)
     defined = _macros(tree)
     for macro, arguments in _macros(JINJA.parse(shipped)).items():

@@ -9,12 +9,13 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Template
+import jinja2
 
 from llmpsrl.core.errors import BadInput, suggest
-from llmpsrl.core.files import SHIPPED_PROMPTS, read_text
+from llmpsrl.core.files import FAMILY_FOLDERS, SHIPPED_PROMPTS, read_text
 from llmpsrl.llm.model import Message
 from llmpsrl.llm.prompts.checks import JINJA, check_template
+from llmpsrl.llm.question import Template
 
 SUFFIXES = (".jinja", ".j2", ".jinja2", ".txt", ".md")
 DEFAULT_METHOD = "llm-psrl"
@@ -37,19 +38,36 @@ class Prompts:
     @staticmethod
     @cache
     def shipped() -> "Prompts":
-        files = sorted(SHIPPED_PROMPTS.glob("*/*.jinja"))
-        return Prompts({f"{file.parent.name}/{file.stem}": read_template(file) for file in files})
+        files = {
+            f"{file.parent.name}/{file.stem}": file for file in SHIPPED_PROMPTS.glob("*/*.jinja")
+        }
+        files |= {f"families/{file.parent.name}": file for file in FAMILY_FOLDERS.glob("*/*.jinja")}
+        return Prompts({name: read_template(files[name]) for name in sorted(files)})
 
     def replace(self, name: str, source: str, file: str) -> "Prompts":
-        """This set with one template replaced. A faulty one raises `BadInput`."""
-        check_template(source, Prompts.shipped().sources[name], file)
+        """This set with one template replaced or added. A faulty one raises `BadInput`."""
+        check_template(source, Prompts.shipped().sources.get(name), file)
         return Prompts({**self.sources, name: source}, {**self.files, name: file})
+
+    def with_added(self, files: Mapping[str, Path]) -> "Prompts":
+        """This set with the templates that a user's class brings, by name."""
+        prompts = self
+        for name, file in files.items():
+            source = read_template(file)
+            if name in Prompts.shipped().sources or prompts.sources.get(name, source) != source:
+                raise BadInput(f"Another template is called {name}. Rename {file.parent}.")
+            prompts = prompts.replace(name, source, str(file))
+        return prompts
 
     def overridden(self, folder: Path) -> "Prompts":
         prompts = self
-        for name, file in find_templates(folder).items():
+        for name, file in self.templates_in(folder).items():
             prompts = prompts.replace(name, read_template(file), str(file.resolve()))
         return prompts
+
+    def templates_in(self, folder: Path) -> dict[str, Path]:
+        """The templates in a user's folder, by name. One that fits no name here is an error."""
+        return _find_templates(folder, {*Prompts.shipped().sources, *self.sources})
 
     def only(self, names: Iterable[str]) -> "Prompts":
         sources = {name: self.sources[name] for name in sorted(names)}
@@ -59,17 +77,23 @@ class Prompts:
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(sorted(self.sources.items())).encode()).hexdigest()[:12]
 
-    def messages(self, name: str, schema: str, values: Mapping[str, Any]) -> tuple[Message, ...]:
-        """The text above `{{ cache_point }}`, with the schema, and then the text below it."""
-        text = self.render(name, {**values, "cache_point": _CACHE_POINT})
-        # A lone surrogate, as in the name of a file, can be neither sent nor stored.
-        stable, found, rest = text.encode(errors="replace").decode().partition(_CACHE_POINT)
-        if not (found and rest.strip()):
-            stable, rest = "", stable
+    def messages(self, prompt: Template | str, schema: str) -> tuple[Message, ...]:
+        """A system message and a user message.
+
+        The first has the text above a template's `{{ cache_point }}`, and then the schema.
+        """
+        stable, rest = "", prompt if isinstance(prompt, str) else ""
+        if isinstance(prompt, Template):
+            text = self.render(prompt.name, {**prompt.variables, "cache_point": _CACHE_POINT})
+            stable, _, rest = text.partition(_CACHE_POINT)
+            if not rest.strip():
+                stable, rest = "", stable
+            rest = rest.replace(_CACHE_POINT, "").strip()
         reply_format = self.macro("shared/replies", "reply_format")(schema)
-        return (
-            Message("system", f"{stable.strip()}\n\n{reply_format}".strip()),
-            Message("user", rest.replace(_CACHE_POINT, "").strip()),
+        # A lone surrogate, as in the name of a file, can be neither sent nor stored.
+        stable, rest = (part.encode(errors="replace").decode() for part in (stable, rest))
+        return Message("system", f"{stable.strip()}\n\n{reply_format}".strip()), Message(
+            "user", rest
         )
 
     def render(self, name: str, values: Mapping[str, Any]) -> str:
@@ -89,11 +113,9 @@ class Prompts:
             raise TemplateFault(f"{place}: {str(error).rstrip('.')}.") from error
 
 
-def find_templates(folder: Path) -> dict[str, Path]:
-    """The templates in a user's folder, by name. One that fits no name is an error."""
+def _find_templates(folder: Path, known: set[str]) -> dict[str, Path]:
     if not folder.is_dir():
         raise BadInput(f"There is no folder of prompts at {folder}.")
-    known = Prompts.shipped().sources
     found: dict[str, Path] = {}
     # Other kinds of file come last: beside a template they are backups, and alone a misspelling.
     files = sorted([*folder.glob("*"), *folder.glob("*/*")])
@@ -111,7 +133,9 @@ def find_templates(folder: Path) -> dict[str, Path]:
         elif name in known:
             found[name] = file
         elif file.stem.lower() not in ("readme", "notes"):
-            raise BadInput(f"{file} is not a template that llmpsrl uses. {suggest(name, known)}")
+            raise BadInput(
+                f"{file} is not a template that llmpsrl uses. {suggest(name, sorted(known))}"
+            )
     if not found:
         raise BadInput(f"{folder} holds no template, such as {DEFAULT_METHOD}/sampler.jinja.")
     return found
@@ -123,5 +147,5 @@ def read_template(file: Path) -> str:
 
 
 @lru_cache(maxsize=256)
-def _compile(source: str) -> Template:
+def _compile(source: str) -> jinja2.Template:
     return JINJA.from_string(source)

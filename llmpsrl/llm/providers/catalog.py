@@ -14,8 +14,8 @@ _SERVED = ("temperature", "top_p", "effort", *_ANY_MODEL, "base_url", "key_env",
 
 @dataclass(frozen=True)
 class Provider:
-    wire: Literal["responses", "messages", "chat"] | None = "chat"
-    """None for a model that runs in this process."""
+    wire: str | None = "chat"
+    """The module in `wire/` that speaks to it. None for a model that runs in this process."""
     settings: tuple[str, ...] = _SERVED
     url: str | None = None
     url_env: str | None = None

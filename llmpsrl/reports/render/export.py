@@ -9,10 +9,10 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.files import expanded
 from llmpsrl.core.text import printable
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.reports.findings import Findings
 from llmpsrl.reports.results import Result, has_mock_world
 

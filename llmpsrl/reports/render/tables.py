@@ -72,7 +72,7 @@ def scores(findings: Findings) -> Sheet:
     traits, results = findings.experiment.traits, findings.results
     places = _places(findings)
     headers = ["Entry", "Trials", findings.measure.capitalize(), "95% interval"]
-    headers += ["Solved"] * traits.game + ["Suffix failures"] * traits.bandit
+    headers += ["Solved"] * (results[0].won is not None) + ["Suffix failures"] * traits.bandit
     rows = [
         Row(
             [

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
+from llmpsrl.core.protocols import Phase
 from llmpsrl.families.family import Traits
 from llmpsrl.families.task import Task
 from llmpsrl.llm.prompts.templates import Prompts
@@ -36,6 +37,10 @@ class Entry(BaseModel, frozen=True):
     """The model, with its settings, of each role that a model plays."""
     steps: dict[str, str] = {}
     """Who does each role: "model", "code", or words for a mix."""
+    phases: dict[str, Phase] = {}
+    """When each role works."""
+    summaries: dict[str, str] = {}
+    """What each role does."""
     prompts: str | None = None
     """The name of its prompt set."""
     prompts_hash: str | None = None
@@ -63,6 +68,7 @@ class Experiment(BaseModel, frozen=True):
     prompt_sets: tuple[PromptSet, ...]
     world: dict[str, str]
     """The model of each role that plays the world. It is the same for every entry."""
+    world_templates: tuple[str, ...]
     totals: tuple[int, ...]
     """The number of trials at first, and after each time that trials were added."""
     block_size: int

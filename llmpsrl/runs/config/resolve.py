@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from llmpsrl.agents.spec import USER_CODE, AgentSpec, parse_agent, read_model
-from llmpsrl.agents.user import load_agent
 from llmpsrl.bayes.notation import read_belief
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.files import expanded
@@ -16,11 +15,9 @@ from llmpsrl.core.options import write_assignments
 from llmpsrl.core.text import shorten
 from llmpsrl.core.usercode import without_paths
 from llmpsrl.core.version import __version__
-from llmpsrl.families.family import LoadedTask
-from llmpsrl.families.forms import form_templates
 from llmpsrl.families.problem import Numeric
-from llmpsrl.families.task import load_task
-from llmpsrl.llm.prompts.templates import Prompts, find_templates
+from llmpsrl.families.task import Task, load_task
+from llmpsrl.llm.prompts.templates import Prompts
 from llmpsrl.llm.providers.spec import ModelSpec
 from llmpsrl.runs.config.experiment import MAX_PROBES, Entry, Experiment, PromptSet
 from llmpsrl.runs.config.run_config import DEFAULT_PROMPTS, RunConfig
@@ -37,24 +34,32 @@ _BLOCK_TRIALS = 1000
 def resolve(config: RunConfig, extra_templates: Sequence[str] = ()) -> Experiment:
     """`extra_templates` are stored with those that its agents and its world use."""
     task, file = load_task(config.task, config.set)
-    loaded, episodes = task.loaded, config.episodes or file.episodes
+    problem, episodes = task.loaded.problem, config.episodes or file.episodes
     read_belief(task.belief or "")
-    agents = [parse_agent(text) for text in config.agents or ("llm-psrl", *loaded.traits.beside)]
+    agents = [
+        parse_agent(text) for text in config.agents or ("llm-psrl", *task.loaded.traits.beside)
+    ]
     models = [read_model(text) for text in config.models or ("mock",)]
-    sets = _prompt_sets(config.prompts, file.prompts)
-    entries = _entries(agents, models, sets, loaded, episodes)
-    _check_all_used(config, entries, sets, loaded, extra_templates)
-    size = loaded.problem.size if isinstance(loaded.problem, Numeric) else _BLOCK_NUMBERS
-    used = {name for agent in agents for name in _templates(agent, loaded)}
+    prompts = Prompts.shipped().with_added(task.loaded.templates)
+    for agent in agents:
+        prompts = prompts.with_added(agent.kind.templates())
+    sets = _prompt_sets(
+        config.prompts, prompts.overridden(Path(file.prompts)) if file.prompts else prompts
+    )
+    entries = _entries(agents, models, sets, task, episodes)
+    _check_all_used(config, entries, sets, task, extra_templates)
+    size = problem.size if isinstance(problem, Numeric) else _BLOCK_NUMBERS
+    used = {name for agent in agents for name in _templates(agent, task)}
     used.update(extra_templates)
     experiment = Experiment(
         task=task,
-        traits=loaded.traits,
+        traits=task.loaded.traits,
         episodes=episodes,
         seed=config.seed,
         entries=entries,
         prompt_sets=tuple(_stored(name, prompts.only(used)) for name, prompts in sets.items()),
-        world=_world_models(config, models, loaded),
+        world=_world_models(config, models, task),
+        world_templates=_world_templates(task),
         totals=(config.trials,),
         block_size=max(1, min(_BLOCK_TRIALS, _BLOCK_NUMBERS // size, _BLOCK_SCORES // episodes)),
         limits=config.limits,
@@ -100,8 +105,7 @@ def _stored(name: str, prompts: Prompts) -> PromptSet:
     return PromptSet(name=name, sources=dict(prompts.sources), files=dict(prompts.files))
 
 
-def _prompt_sets(folders: Sequence[str], own: str | None) -> dict[str, Prompts]:
-    base = Prompts.shipped().overridden(Path(own)) if own else Prompts.shipped()
+def _prompt_sets(folders: Sequence[str], base: Prompts) -> dict[str, Prompts]:
     paths = {folder: expanded(folder) for folder in folders or (DEFAULT_PROMPTS,)}
     names = Counter(path.resolve().name for path in paths.values())
     return {
@@ -112,16 +116,20 @@ def _prompt_sets(folders: Sequence[str], own: str | None) -> dict[str, Prompts]:
     }
 
 
-def _templates(agent: AgentSpec, loaded: LoadedTask) -> list[str]:
-    own = [name for role in agent.roles(loaded.problem).values() for name in role.templates]
-    return [*own, *loaded.templates.values(), "shared/replies", *form_templates(loaded.problem)]
+def _templates(agent: AgentSpec, task: Task) -> list[str]:
+    own = [name for role in agent.roles(task.loaded.problem) for name in role.templates]
+    return [*own, *_world_templates(task), "shared/replies", *task.form.templates]
+
+
+def _world_templates(task: Task) -> tuple[str, ...]:
+    return tuple(name for role in task.loaded.roles for name in role.templates)
 
 
 def _entries(
     agents: Sequence[AgentSpec],
     models: Sequence[ModelSpec],
     sets: Mapping[str, Prompts],
-    loaded: LoadedTask,
+    task: Task,
     episodes: int,
 ) -> tuple[Entry, ...]:
     entries: dict[object, Entry] = {}
@@ -129,13 +137,11 @@ def _entries(
     for agent in agents:
         if labels.setdefault(agent.text, agent.label) != agent.label:
             raise BadInput(f"{agent.text} is given twice under different labels. Keep one.")
-        if agent.name.startswith(USER_CODE):
-            load_agent(agent.name.removeprefix(USER_CODE), agent.given)
         for model in models:
             for name, prompts in sets.items():
-                entry = _entry(agent, model, loaded, episodes)
+                entry = _entry(agent, model, task, episodes)
                 if entry.roles:
-                    digest = prompts.only(_templates(agent, loaded)).digest
+                    digest = prompts.only(_templates(agent, task)).digest
                     label = f"{entry.label} · {name}" if len(sets) > 1 else entry.label
                     update = {"prompts": name, "prompts_hash": digest, "label": label}
                     entry = entry.model_copy(update=update)
@@ -154,11 +160,12 @@ def _told_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
         yield entry.model_copy(update={"label": numbered})
 
 
-def _entry(agent: AgentSpec, model: ModelSpec, loaded: LoadedTask, episodes: int) -> Entry:
-    roles, horizon = agent.roles(loaded.problem), loaded.problem.horizon
-    agent.kind.check(loaded.problem, agent.options, episodes)
-    cast = {name: agent.model_for(name, model) for name, role in roles.items() if role.templates}
-    calls = sum(horizon if roles[name].each_step else 1 for name in cast)
+def _entry(agent: AgentSpec, model: ModelSpec, task: Task, episodes: int) -> Entry:
+    roles, horizon = agent.roles(task.loaded.problem), task.loaded.problem.horizon
+    agent.kind.check(task.loaded.problem, agent.options, episodes)
+    cast = {role.name: agent.model_for(role.name, model) for role in roles if role.prompted}
+    if shared := cast.keys() & {role.name for role in task.loaded.roles}:
+        raise BadInput(f"The agent and the task both have a role '{min(shared)}'. Rename one.")
     label = agent.label or without_paths(agent.text)
     if any(f"{name}.model" not in agent.given for name in cast):
         label, played_by = f"{label} · {without_paths(model.label)}", model.text
@@ -169,45 +176,48 @@ def _entry(agent: AgentSpec, model: ModelSpec, loaded: LoadedTask, episodes: int
         agent=agent.text,
         model=played_by or None,
         roles={name: spec.text for name, spec in cast.items()},
-        steps={name: role.doer for name, role in roles.items()},
+        steps={role.name: role.doer for role in roles},
+        phases={role.name: role.phase for role in roles},
+        summaries={role.name: role.summary for role in roles},
         mock=any(spec.provider == "mock" for spec in cast.values()),
-        textual=agent.kind.textual or not isinstance(loaded.problem, Numeric),
-        block=agent.kind.block(loaded.problem, agent.options),
-        calls=episodes * (calls + horizon * len(loaded.templates)),
+        textual=agent.kind.textual or not isinstance(task.loaded.problem, Numeric),
+        block=agent.kind.block(task.loaded.problem, agent.options),
+        calls=episodes * sum(role.calls(horizon) for role in (*roles, *task.loaded.roles)),
     )
 
 
-def _world_models(
-    config: RunConfig, models: Sequence[ModelSpec], loaded: LoadedTask
-) -> dict[str, str]:
-    if not loaded.templates and (config.world_model or config.judge_model):
+def _world_models(config: RunConfig, models: Sequence[ModelSpec], task: Task) -> dict[str, str]:
+    roles = [role.name for role in task.loaded.roles]
+    if not roles and (config.world_model or config.judge_model):
         raise BadInput("No model plays the world of this task. Remove --world-model/--judge-model.")
+    if config.judge_model and "judge" not in roles:
+        raise BadInput("This task has no role called judge. Remove --judge-model.")
     first = next((model for model in models if model.provider != "mock"), models[0])
     player = read_model(config.world_model) if config.world_model else first
     judge = read_model(config.judge_model) if config.judge_model else player
-    return {role: (judge if role == "judge" else player).text for role in loaded.templates}
+    return {role: (judge if role == "judge" else player).text for role in roles}
 
 
 def _check_all_used(
     config: RunConfig,
     entries: Sequence[Entry],
     sets: Mapping[str, Prompts],
-    loaded: LoadedTask,
+    task: Task,
     extra_templates: Sequence[str],
 ) -> None:
     prompted = [entry for entry in entries if entry.roles]
-    if config.models and not loaded.templates:
+    if config.models and not task.loaded.roles:
         asked = {read_model(text).text for text in config.models} - {"mock"}
         if unused := asked - {entry.model for entry in prompted}:
             raise BadInput(f"No agent here would call {min(unused)}. Add one, such as -a llm-psrl.")
-    used = {name for entry in prompted for name in _templates(parse_agent(entry.agent), loaded)}
-    used.update(loaded.templates.values(), extra_templates)
+    used = {name for entry in prompted for name in _templates(parse_agent(entry.agent), task)}
+    used.update(_world_templates(task), extra_templates)
     for folder, name in zip(dict.fromkeys(config.prompts), sets, strict=False):
-        own = {} if folder == DEFAULT_PROMPTS else find_templates(expanded(folder))
+        own = {} if folder == DEFAULT_PROMPTS else sets[name].templates_in(expanded(folder))
         if own and not used & own.keys():
             raise BadInput(f"No agent here uses the templates in {folder} ({', '.join(own)}).")
         if len(sets) > 1 and all(entry.prompts != name for entry in prompted):
             raise BadInput(f"The prompt set '{name}' gives the same prompts as an earlier one.")
     # The world is the same for every entry, or else their results could not be paired.
-    if len({prompts.only(loaded.templates.values()).digest for prompts in sets.values()}) > 1:
+    if len({prompts.only(_world_templates(task)).digest for prompts in sets.values()}) > 1:
         raise BadInput("Prompt sets that are compared must agree on the world's templates.")

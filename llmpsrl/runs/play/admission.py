@@ -56,6 +56,8 @@ class Admission:
             self._trends.append(_Trend(guess * (1 / max(1, len(models)))))
         self._made: dict[tuple[int, int], int] = {}
         """The calls so far of each running (entry, trial), in the order in which they began."""
+        self._paces: dict[tuple[int, int], float] = {}
+        """Each one's calls in an episode so far. A user's agent may make more than it declares."""
         self._held: set[tuple[int, int]] = set()
         self._unreviewed = 0
 
@@ -80,12 +82,14 @@ class Admission:
             spend = meter_of(call.model).spend(call.cost, call.reply.usage.total)
             self._trends[entry].add(episode, spend)
             self._made[entry, trial] += 1
+            self._paces[entry, trial] = self._made[entry, trial] / (episode + 1)
             self._unreviewed += 1
             # A review reads every running trial, so more of them are reviewed less often.
             if 4 * self._unreviewed >= len(self._made) - len(self._held):
                 self._review()
 
     def ended(self, entry: int, trial: int) -> None:
+        self._paces.pop((entry, trial), None)
         if self._made.pop((entry, trial), None) is not None:
             self._review()
 
@@ -94,8 +98,10 @@ class Admission:
         self._unreviewed, running = 0, list(self._made)
         entries = np.array([entry for entry, _ in running])
         made, owed = np.array(list(self._made.values())), np.zeros((len(running), 2))
+        paces = np.array([self._paces.get(trial, 0) for trial in running])
         for entry in set(entries.tolist()):
-            own, calls = entries == entry, self._experiment.entries[entry].calls
+            own, declared = entries == entry, self._experiment.entries[entry].calls
+            calls = np.maximum(declared, paces[own] * self._experiment.episodes)
             left = np.maximum(calls - made[own], 1)
             halfway = self._experiment.episodes * (1 - left / calls / 2)
             owed[own] = left[:, None] * self._trends[entry].at(halfway)

@@ -5,21 +5,21 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache
 
-from llmpsrl.agents.mock import Mock
-from llmpsrl.agents.user import UserModel
 from llmpsrl.llm.ask import Backend
 from llmpsrl.llm.billing.budget import Budget, Spend
 from llmpsrl.llm.billing.journal import Journal
 from llmpsrl.llm.billing.meter import CostBound, Meter, Metered
 from llmpsrl.llm.billing.prices import price_of
 from llmpsrl.llm.connections import Connections, check_ready
+from llmpsrl.llm.mock import Mock
 from llmpsrl.llm.model import Model, Place, Reply, Request
 from llmpsrl.llm.providers.limiter import Limiter
 from llmpsrl.llm.providers.retry import Outage, Retrying
 from llmpsrl.llm.providers.spec import ModelSpec, parse_model
 from llmpsrl.llm.providers.wire.served import ServedModel
+from llmpsrl.llm.user_model import UserModel
 from llmpsrl.runs.config.run_config import Limits
-from llmpsrl.runs.events import Listener, Notice, Waiting
+from llmpsrl.runs.events import Listener, Notice, Waiting, ignore
 from llmpsrl.runs.store.reader import RunReader
 
 _IN_PROCESS: dict[str, Callable[[ModelSpec], Model]] = {
@@ -67,12 +67,18 @@ class _Connected:
 class Backends:
     """The models of one run, which share its budget. Close it with `aclose`."""
 
-    def __init__(self, run: RunReader, limits: Limits, listener: Listener) -> None:
+    def __init__(
+        self,
+        run: RunReader,
+        limits: Limits,
+        listener: Listener = ignore,
+        *,
+        stand_in: Model | None = None,
+        await_turn: Callable[[Place], Awaitable[None]] | None = None,
+    ) -> None:
+        """`stand_in` answers for every model, for free. `await_turn` comes before each new call."""
         self.budget = Budget(Spend(limits.max_cost, limits.token_cap), run.spent())
-        self.stand_in: Model | None = None
-        """Answers in place of every model, free of charge."""
-        self.await_turn: Callable[[Place], Awaitable[None]] | None = None
-        """Awaited before each new call."""
+        self._stand_in, self._await_turn = stand_in, await_turn
         self._run, self._limits, self._listener = run, limits, listener
         self._connections = Connections(lambda news: listener(Notice(news)))
         self._models: dict[str, _Connected] = {}
@@ -89,14 +95,14 @@ class Backends:
         if isinstance(served := shared.model, ServedModel):
             # An SDK takes a second to load, and a call that is interrupted then was never sent.
             wrapped = _After(lambda _: served.client.open(), wrapped)
-        if self.await_turn:
-            wrapped = _After(self.await_turn, wrapped)
+        if self._await_turn:
+            wrapped = _After(self._await_turn, wrapped)
         last_limit = self._limits.max_tokens or 0
         return Backend(wrapped, spec.name, spec.output_limits, last_limit, stream, scored)
 
     def _connect(self, model: str) -> _Connected:
-        spec, meter = parse_model(model), meter_of("mock" if self.stand_in else model)
-        connected = self.stand_in or _IN_PROCESS.get(spec.provider, self._connections.model)(spec)
+        spec, meter = parse_model(model), meter_of("mock" if self._stand_in else model)
+        connected = self._stand_in or _IN_PROCESS.get(spec.provider, self._connections.model)(spec)
         bound = CostBound(meter, self._run.latest_costs(model) if meter.states_cost else ())
         return _Connected(spec, connected, bound, self._limiters[spec.endpoint])
 

@@ -43,7 +43,7 @@ async def check_task(experiment: Experiment) -> TaskCheck:
         file
         for each in experiment.prompt_sets
         for name, file in each.files.items()
-        if each.sources[name] != shipped[name]
+        if each.sources[name] != shipped.get(name)
     }
     return TaskCheck(
         [await _check_entry(experiment, index) for index in distinct.values()],
@@ -57,7 +57,7 @@ def try_prompts(experiment: Experiment) -> None:
     for index, entry in enumerate(experiment.entries):
         if entry.roles and experiment.prompts_of(entry).files:
             try:
-                wait_for(_check_entry(experiment, index, calls=0, stage=_LenientJournal))
+                wait_for(_check_entry(experiment, index, calls=0, journal_type=_LenientJournal))
             except TemplateFault:
                 raise
             except BadInput:

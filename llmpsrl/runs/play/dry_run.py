@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
-from llmpsrl.agents.mock import Mock
 from llmpsrl.core.errors import BadInput, Stopped
 from llmpsrl.core.text import show_dollars
 from llmpsrl.llm.billing.journal import Call
+from llmpsrl.llm.mock import Mock
 from llmpsrl.llm.model import Message, Usage, estimate_tokens
 from llmpsrl.llm.prompts.templates import Prompts
 from llmpsrl.llm.providers.spec import parse_model
@@ -109,7 +109,7 @@ async def play_on_mock(
     *,
     calls: int = _MOCK_CALLS,
     words: int = 0,
-    stage: type[MockJournal] = MockJournal,
+    journal_type: type[MockJournal] = MockJournal,
 ) -> MockTrial:
     """Spends nothing, stores nothing, and takes no step of a live task.
 
@@ -119,14 +119,13 @@ async def play_on_mock(
     episodes = min(experiment.episodes, max(2, calls // max(1, per_episode)))
     shortened = experiment.model_copy(update={"episodes": episodes})
     with RunWriter.in_memory({}) as store:
-        backends = Backends(store, experiment.limits, lambda event: None)
-        backends.stand_in = Mock(words=words)
-        journal = stage(store, entry, 0, lambda event: None, lambda: None)
+        backends = Backends(store, experiment.limits, stand_in=Mock(words=words))
+        journal = journal_type(store, entry, 0)
         try:
             async with aclosing(backends):
                 scores = await play_trial(shortened, backends, journal)
         except Stopped as stop:  # There is no run to resume.
-            raise BadInput(stop.cause) from stop
+            raise BadInput(str(stop)) from stop
         store.flush()
         return MockTrial(episodes, store.calls(entry, 0), store.trial_events(entry, 0), scores)
 
@@ -158,10 +157,12 @@ def _estimate(
     stretch = experiment.episodes / mock_trial.episodes
     # A game may be won in half the time, and a weak model may need every episode.
     least = min(seen * stretch, entry.calls / 2) if experiment.traits.game else seen * stretch
-    most = max(entry.calls, least)
+    most = max(entry.calls, seen * stretch)
     by_role: dict[str, list[Call]] = defaultdict(list)
     for call in mock_trial.calls:
         by_role[call.place.role].append(call)
+    # A live task takes no step here, so the calls that it would make are not seen.
+    unseen = experiment.traits.live and experiment.world
     tokens, dollars = [], []
     for role, calls in by_role.items():
         share = experiment.trials * len(calls) / seen
@@ -175,7 +176,7 @@ def _estimate(
         mock_trial,
         calls=Span(round(least * experiment.trials), round(most * experiment.trials)),
         tokens=_total(tokens),
-        dollars=_total(dollars) if len(dollars) == len(tokens) else None,
+        dollars=_total(dollars) if len(dollars) == len(tokens) and not unseen else None,
     )
 
 

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Protocol
 
 from llmpsrl.core.errors import Stopped
+from llmpsrl.core.protocols import Phase
 from llmpsrl.families.task import Task
 from llmpsrl.runs.events import Scores
 from llmpsrl.runs.play.blocks import Block, play_block
-from llmpsrl.runs.play.loop import LoopObserver, Phase
+from llmpsrl.runs.play.loop import LoopObserver
 from llmpsrl.runs.store.reader import RunReader
 
 

@@ -1,7 +1,8 @@
-"""A trial's journal: what it has already been told is replayed, and the rest is written down."""
+"""A trial's journal: it replays what is already stored, and stores the rest in order."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
 from llmpsrl.core.errors import Stopped
@@ -10,7 +11,7 @@ from llmpsrl.families.family import StepLost
 from llmpsrl.llm.billing.budget import Spend
 from llmpsrl.llm.billing.journal import Call
 from llmpsrl.llm.model import Message, Place, Request
-from llmpsrl.runs.events import Answered, Asking, Listener, Rejected
+from llmpsrl.runs.events import Answered, Asking, Listener, Noted, Rejected, TrialEvent, ignore
 from llmpsrl.runs.store.writer import RunWriter
 
 
@@ -22,8 +23,8 @@ class Diverged(Stopped):
         )
 
 
-class CaughtUp(Exception):
-    """A rehearsal has reached the end of the journal."""
+class CaughtUp(Stopped):
+    """A replay has reached the end of the journal."""
 
 
 @dataclass
@@ -31,27 +32,51 @@ class TrialJournal:
     store: RunWriter
     entry: int
     trial: int
-    listener: Listener
-    before_new: Callable[[], None]
+    listener: Listener = ignore
+    before_new: Callable[[], None] = lambda: None
     """Called before anything is paid for or done to the real world. It may raise to stop that."""
-    _earlier: dict[Place, Call] = field(init=False)
-    _outcomes: dict[int, Any] = field(init=False)
-    _position: int = 0
+    world_roles: Collection[str] = ()
 
     def __post_init__(self) -> None:
         self._earlier = {call.place: call for call in self.store.calls(self.entry, self.trial)}
         self._outcomes = self.store.inputs(self.entry, self.trial, "world")
+        self._now = (0, 0)
+        self._attempts: Counter[tuple[int, int, str]] = Counter()
+        self._calls = self._events = self._position = 0
+
+    def move_to(self, episode: int, step: int) -> None:
+        self._now = (episode, step)
+
+    def next_place(self, role: str) -> Place:
+        self._attempts[key := (*self._now, role)] += 1
+        return Place(self.entry, self.trial, *key, self._attempts[key] - 1)
+
+    def record(self, kind: type[TrialEvent], *values: Any) -> None:
+        event = kind(self.entry, self.trial, *self._now, *values)
+        self.store.add_event(self._events, event, self._calls)
+        self._events += 1
+        self.listener(event)
+
+    def note(self, topic: str, text: str) -> None:
+        self.record(Noted, topic, text)
 
     def find(self, request: Request) -> Call | None:
-        call = self._earlier.pop(request.place, None)
+        place, call = request.place, self._earlier.get(request.place)
         if call and call.messages != request.messages:
             cause = _difference(call.messages, request.messages)
-            raise Diverged(self.trial, f"the {request.place.role}'s prompt {cause}")
-        if call is None:
-            if self._earlier:
-                raise Diverged(self.trial, f"it makes a new call to the {request.place.role}")
-            self.before_new()
-        self.listener(Answered(call, replayed=True) if call else Asking(request.place))
+            raise Diverged(self.trial, f"the {place.role}'s prompt {cause}")
+        if call:
+            return self._replay(place)
+        if self._earlier:
+            raise Diverged(self.trial, f"it makes a new call to the {place.role}")
+        self.before_new()
+        self.listener(Asking(place))
+        return None
+
+    def _replay(self, place: Place) -> Call:
+        call = self._earlier.pop(place)
+        self._calls += 1
+        self.listener(Answered(call, replayed=True))
         return call
 
     def charge(self, place: Place, model: str, worst: Spend, cost: float | None) -> int:
@@ -62,6 +87,7 @@ class TrialJournal:
 
     def settle(self, charge: int | None, call: Call, spend: Spend) -> None:
         self.store.settle(charge, call, spend)
+        self._calls += 1
         self.listener(Answered(call))
 
     def reject(self, place: Place, fault: str) -> None:
@@ -75,9 +101,11 @@ class TrialJournal:
         if position not in self._outcomes:
             self.before_new()
             if live:
-                self._record(position, None)
-            return self._record(position, await produce())
+                self._store_outcome(position, None)
+            return self._store_outcome(position, await produce())
         earlier = self._outcomes.pop(position)
+        if live:
+            self._replay_world()
         if live and earlier is None:
             raise StepLost("A live step was interrupted, and is not taken again.")
         if not live and (again := await produce()) != earlier:
@@ -85,7 +113,14 @@ class TrialJournal:
             raise Diverged(self.trial, f"the task returned {was} then and {now} now")
         return earlier
 
-    def _record(self, position: int, outcome: Any) -> Any:
+    def _replay_world(self) -> None:
+        """A live step is not taken again, so the calls that it made are passed over here."""
+        while (place := next(iter(self._earlier), None)) and place.role in self.world_roles:
+            if (place.episode, place.step) != self._now:
+                break
+            self._replay(self.next_place(place.role))
+
+    def _store_outcome(self, position: int, outcome: Any) -> Any:
         self.store.add_input(self.entry, self.trial, "world", position, outcome)
         return outcome
 

@@ -1,19 +1,15 @@
 """The one loop in which every agent meets every environment."""
 
-from typing import Literal
-
 import numpy as np
 
 from llmpsrl.core.errors import NoAnswer
-from llmpsrl.core.protocols import Agent, Array, Environment, Step
+from llmpsrl.core.protocols import Agent, Array, Environment, Phase, Step
 from llmpsrl.families.family import StepLost
 from llmpsrl.runs.events import Scores
 
-Phase = Literal["begin", "act", "learn"]
-
 
 class LoopObserver:
-    """Sees a block's progress. This one looks away."""
+    """Observer of the loop. The default does nothing."""
 
     async def before(self, phase: Phase, episode: int, step: int) -> None:
         pass

@@ -1,18 +1,16 @@
-"""Tell the story of one textual trial, and let a person pause it and edit its belief."""
+"""Record the events of one textual trial, and let a person pause it and edit its belief."""
 
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
 
 from llmpsrl.bayes.notation import write_belief
 from llmpsrl.core.errors import BadInput
-from llmpsrl.core.protocols import Agent, Array, EditableBelief, Environment, Step
+from llmpsrl.core.protocols import Agent, Array, EditableBelief, Environment, Phase, Step
 from llmpsrl.families.text import ExactForm, TextForm
-from llmpsrl.llm.ask import Asker
-from llmpsrl.runs.events import Abandoned, Noted, Stepped, TrialBegan, TrialEnded, TrialEvent
+from llmpsrl.runs.events import Abandoned, Stepped, TrialEnded
 from llmpsrl.runs.play.journal import TrialJournal
-from llmpsrl.runs.play.loop import LoopObserver, Phase
+from llmpsrl.runs.play.loop import LoopObserver
 
 
 @dataclass(frozen=True)
@@ -33,12 +31,12 @@ Gate = Callable[[Turn], Awaitable[None]]
 
 class TrialRecorder(LoopObserver):
     def __init__(
-        self, form: TextForm, asker: Asker, journal: TrialJournal, gate: Gate | None
+        self, form: TextForm, agent: Agent, journal: TrialJournal, gate: Gate | None
     ) -> None:
-        self._form, self._asker, self._journal, self._gate = form, asker, journal, gate
+        self._form, self._journal, self._gate = form, journal, gate
         self._edits = journal.store.inputs(journal.entry, journal.trial, "belief")
-        self._told = self._turns = 0
-        self._editable: EditableBelief | None = None
+        self._turns = 0
+        self._editable = agent if isinstance(agent, EditableBelief) else None
         self._belief: str | None = None
         self._posterior = form.problem.prior(1) if isinstance(form, ExactForm) else None
 
@@ -46,45 +44,42 @@ class TrialRecorder(LoopObserver):
     def edited(self) -> bool:
         return bool(self._edits)
 
-    def began(self, agent: Agent) -> None:
-        self._editable = agent if isinstance(agent, EditableBelief) else None
-        self._tell(TrialBegan, self._form.description, self._form.scene())
-
-    def note(self, topic: str, text: str) -> None:
-        self._tell(Noted, topic, text)
-
     async def before(self, phase: Phase, episode: int, step: int) -> None:
         self._note_belief()
-        self._asker.episode, self._asker.step = episode, step
+        self._journal.move_to(episode, step)
         self._turns += 1
         form = self._form
         if phase == "learn" and isinstance(form, ExactForm) and form.problem.fits_in_prompt:
-            self.note("exact", write_belief(form.to_belief(self._posterior)))
+            self._journal.note("exact", write_belief(form.to_belief(self._posterior)))
         for text in self._edits.get(self._turns, ()):
             self._apply(text)
         if self._gate:
             self._journal.store.flush()
             edit = self._edit if self._editable else None
-            await self._gate(Turn(self._asker.entry, self._asker.trial, episode, step, phase, edit))
+            await self._gate(
+                Turn(self._journal.entry, self._journal.trial, episode, step, phase, edit)
+            )
 
     def stepped(self, step: Step, regret: Array) -> None:
         form, posterior = self._form, self._posterior
         if posterior is not None:
             posterior.update([step])
-        self._tell(Stepped, *form.show_step(step), _known(regret), form.sketch(step, posterior))
+        self._journal.record(
+            Stepped, *form.show_step(step), _known(regret), form.sketch(step, posterior)
+        )
 
     def abandoned(self, reason: str, regret: Array) -> None:
-        self._tell(Abandoned, reason, _known(regret))
+        self._journal.record(Abandoned, reason, _known(regret))
 
     def ended(self, env: Environment) -> None:
         truth = env.truth if self._form.problem.fits_in_prompt else None
         shown = None if truth is None else self._form.show_hypothesis(truth)
-        self._tell(TrialEnded, env.solved, shown)
+        self._journal.record(TrialEnded, bool(env.solved), shown)
 
     def _note_belief(self) -> None:
         if self._editable and (belief := self._editable.show_belief()) != self._belief:
             self._belief = belief
-            self.note("belief", belief)
+            self._journal.note("belief", belief)
 
     def _edit(self, text: str) -> None:
         if not text.strip():
@@ -98,14 +93,7 @@ class TrialRecorder(LoopObserver):
         assert self._editable is not None
         self._editable.edit_belief(text)
         self._belief = self._editable.show_belief()
-        self.note("edit", self._belief)
-
-    def _tell(self, kind: type[TrialEvent], *values: Any) -> None:
-        asker = self._asker
-        event = kind(asker.entry, asker.trial, asker.episode, asker.step, *values)
-        self._journal.store.add_event(self._told, event)
-        self._told += 1
-        self._journal.listener(event)
+        self._journal.note("edit", self._belief)
 
 
 def _known(regret: Array) -> float | None:

@@ -7,12 +7,11 @@ from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from functools import partial
 from itertools import repeat
 
-from llmpsrl.audits.probe import play_probe
 from llmpsrl.core.errors import LlmpsrlError, Stopped
 from llmpsrl.llm.billing.budget import CapReached
 from llmpsrl.llm.model import Place
 from llmpsrl.runs.config.experiment import Experiment
-from llmpsrl.runs.events import Answered, Event, Finished, Halted, Listener, Scores
+from llmpsrl.runs.events import Answered, Event, Finished, Halted, Listener, Scores, ignore
 from llmpsrl.runs.play.admission import Admission
 from llmpsrl.runs.play.backends import Backends
 from llmpsrl.runs.play.blocks import Block
@@ -20,13 +19,18 @@ from llmpsrl.runs.play.control import CONTROL, control_blocks, summarise_control
 from llmpsrl.runs.play.executors import BlockExecutor
 from llmpsrl.runs.play.journal import CaughtUp, Diverged, TrialJournal
 from llmpsrl.runs.play.recorder import Gate
-from llmpsrl.runs.play.trial import play_trial
+from llmpsrl.runs.play.trial import PlayTrial
 from llmpsrl.runs.store.writer import RunWriter
 
 
 class Scheduler:
     def __init__(
-        self, experiment: Experiment, store: RunWriter, listener: Listener, gate: Gate | None
+        self,
+        experiment: Experiment,
+        store: RunWriter,
+        play_trial: PlayTrial,
+        listener: Listener,
+        gate: Gate | None,
     ) -> None:
         self.halted: dict[int, str] = {}
         """Why each stopped entry stopped."""
@@ -34,10 +38,11 @@ class Scheduler:
         """See `Stopped.needs`."""
         self._experiment, self._store = experiment, store
         self._listener, self._gate = listener, gate
-        self._player = play_probe if experiment.audit else play_trial
+        self._play = play_trial
         self._finished = store.finished()
-        self._backends = Backends(store, experiment.limits, self._announce)
-        self._backends.await_turn = self._await_turn
+        self._backends = Backends(
+            store, experiment.limits, self._announce, await_turn=self._await_turn
+        )
         self._admission = Admission(experiment, self._backends.budget)
         self._changed = asyncio.Event()
         self._running = 0
@@ -71,15 +76,17 @@ class Scheduler:
         """Replay all unfinished trials first, so that a mismatch stops the run before it spends."""
 
         def caught_up() -> None:
-            raise CaughtUp
+            raise CaughtUp("The journal has no more calls.")
 
         for entry, trial in self._store.begun():
             # An agent that calls no model of ours has no journal, and may have costs of its own.
             if (entry, trial) not in self._finished and self._experiment.entries[entry].calls:
-                journal = TrialJournal(self._store, entry, trial, lambda _: None, caught_up)
+                journal = TrialJournal(
+                    self._store, entry, trial, ignore, caught_up, self._experiment.world
+                )
                 try:
                     with suppress(CaughtUp):
-                        await self._player(self._experiment, self._backends, journal)
+                        await self._play(self._experiment, self._backends, journal, None)
                 except Diverged:
                     raise
                 except LlmpsrlError as error:
@@ -111,8 +118,10 @@ class Scheduler:
     async def _play_trial(self, entry: int, trial: int) -> None:
         try:
             check = partial(self._check_not_halted, entry)
-            journal = TrialJournal(self._store, entry, trial, self._announce, check)
-            scores = await self._player(self._experiment, self._backends, journal, self._gate)
+            journal = TrialJournal(
+                self._store, entry, trial, self._announce, check, self._experiment.world
+            )
+            scores = await self._play(self._experiment, self._backends, journal, self._gate)
             self._finish(entry, scores)
         except LlmpsrlError as error:
             self._halt(entry, error)
@@ -170,16 +179,18 @@ class Scheduler:
 
     def _halt(self, entry: int, error: LlmpsrlError) -> None:
         """Calls in flight are not cancelled: they are paid for, and so are journalled."""
-        entries = [entry]
-        for limit, least in error.needs.items() if isinstance(error, Stopped) else ():
-            self.needs[limit] = max(least, self.needs.get(limit, 0))
+        entries, reason = [entry], str(error)
+        if isinstance(error, Stopped):
+            reason = error.with_remedy()
+            for limit, least in error.needs.items():
+                self.needs[limit] = max(least, self.needs.get(limit, 0))
         if isinstance(error, CapReached):
             # Trials that one entry cannot match would buy no comparison.
             entries += filter(self._admission.is_capped, range(len(self._experiment.entries)))
         for stopped in entries:
             if stopped not in self.halted:
-                self.halted[stopped] = str(error)
-                self._listener(Halted(stopped, str(error)))
+                self.halted[stopped] = reason
+                self._listener(Halted(stopped, reason))
 
 
 def _first(failures: BaseException) -> BaseException:

@@ -11,15 +11,16 @@ from typing import Any
 from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
 from llmpsrl.core.files import DEMO, expanded
 from llmpsrl.core.text import shorten
+from llmpsrl.runs.store import format1
 
 FILE_NAME = "run.sqlite"
-FORMAT = 1
+FORMAT = 2
 _APPLICATION_ID = int.from_bytes(b"PSRL")
 _UNLOCKED_VFS = "win32-none" if os.name == "nt" else "unix-none"
 _NOT_DAMAGE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_FULL", "SQLITE_BUSY")
 
 # `dropped` marks the rows of trials that were restarted: they stay, and stay billed.
-# A file may lack the column `checksum`, and its rows are then taken on trust.
+# A row whose `checksum` is NULL is taken on trust.
 SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
@@ -76,9 +77,8 @@ def open_to_write(file: Path) -> sqlite3.Connection:
             db = on_failure.enter_context(closing(_connect(file, "mode=rw")))
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
-            for table in ("meta", "scores"):
-                if all(row[1] != "checksum" for row in db.execute(f"PRAGMA table_info({table})")):
-                    db.execute(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER")
+            format1.upgrade_tables(db)
+            db.execute(f"PRAGMA user_version = {FORMAT}")
             on_failure.pop_all()
     except sqlite3.Error as error:
         raise unwritable(file, error) from None

@@ -1,14 +1,36 @@
-"""Find the runs in a folder."""
+"""Name a new run's folder, and find the runs that there are."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 
 from llmpsrl.core.errors import BadInput
 from llmpsrl.runs.config.experiment import Experiment
-from llmpsrl.runs.run import RUNS
 from llmpsrl.runs.store.database import FILE_NAME
 from llmpsrl.runs.store.reader import RunReader
+
+RUNS = Path("runs")
+"""Where runs go, under the working directory, unless a folder is named."""
+
+
+def new_folder(name: str) -> Path:
+    """Makes a folder under `RUNS` that no other run has."""
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}"
+    for number in count(1):
+        folder = RUNS / (stem if number == 1 else f"{stem}-{number}")
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            if folder.exists():
+                continue
+            raise BadInput(
+                f"Cannot make {folder}: {error.strerror}. Name another with --out."
+            ) from None
+        break
+    return folder
 
 
 @dataclass(frozen=True)

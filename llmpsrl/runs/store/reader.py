@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import index
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
@@ -17,12 +18,16 @@ from llmpsrl.llm.billing.journal import Call
 from llmpsrl.llm.model import Message, Place, Reply, Usage
 from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.events import Scores, TrialEvent
+from llmpsrl.runs.store import format1
 from llmpsrl.runs.store.database import open_to_read, readable, run_file, verified
 
 T = TypeVar("T")
 
 EXPLORER = "explorer"
 """The key under which an `Explorer`'s folder holds its settings, in place of an experiment."""
+SOLVED = "solved"
+"""The kind of input under which a textual trial stores whether it was solved."""
+_EVENTS: dict[str, type[TrialEvent]] = {k.__name__: k for k in TrialEvent.__subclasses__()}
 
 
 @dataclass(frozen=True)
@@ -108,8 +113,8 @@ class RunReader:
                 f"Open it in Python with llmpsrl.Explorer({str(self.folder)!r})."
             )
         try:
-            return Experiment.model_validate(self.meta("experiment"))
-        except ValidationError:
+            return Experiment.model_validate(format1.upgrade_experiment(self.meta("experiment")))
+        except (ValidationError, LookupError, TypeError):
             raise BadInput(
                 f"{self.file} holds no experiment that can be read. It is damaged, or else from a "
                 "newer llmpsrl."
@@ -172,9 +177,27 @@ class RunReader:
         query = "SELECT entry, trial FROM moments WHERE position = 0 ORDER BY 1, 2"
         return self._rows(query, read=lambda entry, trial: (index(entry), index(trial)))
 
+    def solved(self) -> dict[tuple[int, int], bool]:
+        query = "SELECT entry, trial, value = 'true' FROM inputs WHERE kind = ? AND NOT dropped"
+        return dict(self._rows(query, SOLVED, read=lambda *row: (row[:2], bool(row[2]))))
+
     def trial_events(self, entry: int, trial: int) -> list[TrialEvent]:
+        return [event for event, _ in self._events_of(entry, trial)]
+
+    def timeline(self, entry: int, trial: int) -> list[TrialEvent | Call]:
+        """A trial's events and calls, in the order in which they happened."""
+        rows, calls = self._events_of(entry, trial), self.calls(entry, trial)
+        events, counts = [event for event, _ in rows], [count for _, count in rows]
+        if None in counts:
+            counts = format1.calls_before(events, calls)
+        merged: list[TrialEvent | Call] = []
+        for event, (start, stop) in zip(events, pairwise([0, *counts]), strict=True):
+            merged += [*calls[start:stop], event]
+        return [*merged, *calls[max(counts, default=0) :]]
+
+    def _events_of(self, entry: int, trial: int) -> list[tuple[TrialEvent, Any]]:
         query = "SELECT json FROM moments WHERE entry = ? AND trial = ? ORDER BY position"
-        return self._rows(query, entry, trial, read=TrialEvent.from_json)
+        return self._rows(query, entry, trial, read=_event)
 
     def calls(self, entry: int, trial: int) -> list[Call]:
         """A trial's calls, in the order in which they were answered."""
@@ -210,6 +233,12 @@ def _check_types(kind: Any, *values: Any) -> None:
     """Damage can change a cell's type, which SQLite allows."""
     if not all(isinstance(value, kind) for value in values):
         raise TypeError("a cell has the wrong type")
+
+
+def _event(text: str) -> tuple[TrialEvent, int | None]:
+    values = json.loads(text)
+    kind, calls_before = _EVENTS[values.pop("moment")], values.pop("calls_before", None)
+    return kind(**values), calls_before
 
 
 def _block(*row: Any) -> tuple[Any, ...]:

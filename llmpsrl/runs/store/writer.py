@@ -115,9 +115,10 @@ class RunWriter(RunReader):
         self.set_meta("halted", halt.reasons)
         self.set_meta("needs", halt.needs)
 
-    def add_event(self, position: int, event: TrialEvent) -> None:
+    def add_event(self, position: int, event: TrialEvent, calls_before: int) -> None:
         """Written with the next commit. A replay tells again whatever a kill loses."""
-        self._events.append((event.entry, event.trial, position, event.to_json()))
+        stored = {"moment": type(event).__name__, **vars(event), "calls_before": calls_before}
+        self._events.append((event.entry, event.trial, position, json.dumps(stored)))
 
     def add_scores(self, entry: int, scores: Scores) -> None:
         counts = (scores.trials[0], len(scores.trials), scores.abandoned[0], scores.edited[0])
@@ -190,5 +191,5 @@ def _locked(folder: Path) -> Iterator[FileLock]:
         raise BadInput(f"Another process is writing to {folder}. Wait for it to stop.") from None
     except OSError as error:
         raise BadInput(
-            f"Cannot write a run in {folder}: {error.strerror}. Mend that, or use another folder."
+            f"Cannot write a run in {folder}: {error.strerror}. Fix that, or use another folder."
         ) from None

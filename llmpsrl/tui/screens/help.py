@@ -4,8 +4,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.keys import format_key
 
-from llmpsrl.tui.app import documented
-from llmpsrl.tui.screens.page import Page
+from llmpsrl.tui.screens.page import Page, documented
 from llmpsrl.tui.text import KEY, lines
 from llmpsrl.tui.widgets.dialogs import Read
 

@@ -1,11 +1,13 @@
 """What every full screen has: the bar of sections, a status line and the footer of keys."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from textual import events
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
+from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
@@ -16,10 +18,29 @@ from llmpsrl.tui.text import BAD, MUTED, plain
 from llmpsrl.tui.widgets.closing import ClosesSafely
 
 if TYPE_CHECKING:
-    from llmpsrl.tui.app import LlmpsrlApp
+    from llmpsrl.tui.state.background_run import BackgroundRun
 
 SECTIONS = ("play", "compare", "runs", "prompts")
 _BRAND = " llmpsrl "
+
+
+class Shell(Protocol):
+    """What a screen may use of the application."""
+
+    pace: float
+    background_runs: "list[BackgroundRun]"
+
+    def background_run_of(self, folder: Path) -> "BackgroundRun | None": ...
+
+    async def replay(self, folder: Path, *, playing: bool = False) -> None: ...
+
+    async def section(self, name: str) -> Any: ...
+
+    def call_later(self, callback: Callable[[], object]) -> bool: ...
+
+
+def documented(owner: App[Any] | Screen[Any]) -> list[Binding]:
+    return [each for each in owner.BINDINGS if isinstance(each, Binding) and each.tooltip]
 
 
 class SectionBar(Widget):
@@ -64,8 +85,8 @@ class Page(ClosesSafely, Screen[None]):
     """For the help screen, as markup."""
 
     @property
-    def shell(self) -> "LlmpsrlApp":
-        return cast("LlmpsrlApp", self.app)
+    def shell(self) -> Shell:
+        return cast(Shell, self.app)
 
     def body(self) -> ComposeResult:
         raise NotImplementedError

@@ -95,10 +95,9 @@ class PlayScreen(Page):
             super().take_early_keys(keys)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        trial_state = self.game.trial_state if self.game else None
         if action == "again" and not (self._last_deal and self._last_deal[0] == self.choice.task):
             return False
-        if action == "edit" and not (trial_state and "updater" in trial_state.entry.steps):
+        if action == "edit" and not (self.game and self.game.editable):
             return False
         return self.state in _IN_STATES.get(action, {self.state})
 
@@ -124,12 +123,13 @@ class PlayScreen(Page):
         game, view = self.game, self.query_one(TrialView)
         if game is None or game.trial_state is None:
             return
+        editable = game.editable
         if game.catch_up():
             view.show(game.trial_state)
         state = "paused" if game.paused else "playing"
         if game.trial_state.ended or game.over:
             state = "over" if game.trial_state.ended else "stopped"
-        if state != self.state:
+        if (state, game.editable) != (self.state, editable):
             self._enter(state)
         view.show_work(
             game.role if state in ("playing", "paused") else None, game_status.activity(game)

@@ -142,7 +142,7 @@ class PromptsScreen(Page):
         try:
             self._experiment = await off_loop(_design, task, agent)
             if template.value not in self._sources:
-                template.show(next(name for name in self._sources if _variables(name)))
+                template.show(max(self._sources, key=lambda name: bool(_variables(name))))
             name, where = template.value, expanded(folder)
             self._drafts = {each: self._drafts[each] for each in self.unsaved()}
             for draft in self._drafts.values():
@@ -245,9 +245,10 @@ def _design(task: str, agent: str) -> Experiment:
 
 
 def _variables(name: str) -> list[str]:
-    shipped = Prompts.shipped().sources[name]
+    shipped = Prompts.shipped().sources.get(name, "")
     return [*declared(shipped, "needs"), *declared(shipped, "offers")]
 
 
 def _purpose(name: str) -> str:
-    return "A role's prompt" if _variables(name) else "Wording that several roles share"
+    shared = name in Prompts.shipped().sources and not _variables(name)
+    return "Wording that several roles share" if shared else "A role's prompt"

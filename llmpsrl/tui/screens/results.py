@@ -16,9 +16,9 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import DataTable
 
-from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.core.errors import BadInput, LlmpsrlError
 from llmpsrl.core.text import shorten
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.reports import wording
 from llmpsrl.reports.render import tables
 from llmpsrl.reports.render.export import SUFFIXES, check_target

@@ -12,8 +12,7 @@ from textual.content import Content
 from textual.widgets import DataTable
 
 from llmpsrl.core.text import shorten
-from llmpsrl.runs.run import RUNS
-from llmpsrl.runs.store.folders import PastRun, past_runs, viewable
+from llmpsrl.runs.store.folders import RUNS, PastRun, past_runs, viewable
 from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.screens.page import Page
 from llmpsrl.tui.screens.replay import ReplayScreen

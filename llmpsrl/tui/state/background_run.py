@@ -42,7 +42,6 @@ class BackgroundRun:
         self._listener, self._gate, self._isolate = listener, gate, isolate
         self._stopping = False
         self._task: asyncio.Task[None] | None = None
-        self._quiet_until = 0.0
         threading.Thread(target=self._main, args=(opening,), daemon=True).start()
 
     async def opened(self) -> Experiment:
@@ -56,10 +55,6 @@ class BackgroundRun:
             if self._task:
                 with suppress(RuntimeError):  # Its loop has closed.
                     self._task.get_loop().call_soon_threadsafe(self._task.cancel)
-
-    def give_way(self, seconds: float) -> None:
-        """Keep busy trials off the interpreter's lock while a key press is being answered."""
-        self._quiet_until = time.monotonic() + seconds
 
     def call(self, action: Callable[[], None]) -> None:
         """Do something on the run's own loop, and wait for it."""
@@ -103,8 +98,6 @@ class BackgroundRun:
             case Notice(text):
                 self.notices.append(text)
         self._listener(event)
-        if (quiet := self._quiet_until - time.monotonic()) > 0:
-            time.sleep(quiet)
 
     def wait_of(self, entry: int) -> tuple[float, str] | None:
         """The seconds until an entry's next attempt and the reason, while it is waiting."""

@@ -12,7 +12,7 @@ from llmpsrl.core.errors import BadInput
 from llmpsrl.core.files import read_text
 from llmpsrl.core.text import printable
 from llmpsrl.llm.model import Message
-from llmpsrl.llm.prompts.templates import SUFFIXES, Prompts, find_templates, read_template
+from llmpsrl.llm.prompts.templates import SUFFIXES, Prompts, read_template
 from llmpsrl.runs.config.experiment import Experiment, PromptSet
 from llmpsrl.runs.play.dry_run import play_on_mock
 
@@ -79,7 +79,7 @@ class TemplateDraft:
 def _file_of(name: str, folder: Path) -> Path:
     """A template may have any of several names, and the person's own is kept."""
     with suppress(BadInput):
-        if found := find_templates(folder).get(name):
+        if found := Prompts({name: ""}).templates_in(folder).get(name):
             return found
     return folder / f"{name}{SUFFIXES[0]}"
 

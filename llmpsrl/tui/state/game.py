@@ -11,7 +11,6 @@ from llmpsrl.runs.events import Answered, Asking, Event, Finished, Rejected, Tri
 from llmpsrl.runs.play.recorder import Turn
 from llmpsrl.runs.run import Run
 from llmpsrl.tui.state.background_run import BackgroundRun
-from llmpsrl.tui.state.roles import PARTS
 from llmpsrl.tui.state.trial import TrialState, reference_entry
 
 _GLANCE = 0.02
@@ -37,6 +36,7 @@ class Game:
         self.over = False
         """The run had closed when its events were last taken in."""
         self.episode = 0
+        self.editable = False
         self.rejection = ""
         self.typed_secret: str | None = earlier.typed_secret if earlier else None
         self.trial_state: TrialState | None = None
@@ -80,8 +80,8 @@ class Game:
             match event := self._events.popleft():
                 case Turn(phase=phase):
                     self.episode = event.episode
-                    due = (role for role, part in PARTS.items() if part.phase == phase)
-                    roles = (role for role in due if role in trial_state.entry.steps)
+                    self.editable = event.edit_belief is not None
+                    roles = (role for role, due in trial_state.entry.phases.items() if due == phase)
                     self.role, self.since, self.rejection = next(roles, None), time.monotonic(), ""
                 case Asking(place):
                     self.role, self.since = place.role, time.monotonic()

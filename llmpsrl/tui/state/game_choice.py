@@ -34,10 +34,8 @@ class GameChoice:
         if not agent.kind.textual:
             raise BadInput(f"{agent.name} takes no turns to watch. Use it in a comparison.")
         roles = agent.roles(loaded.problem)
-        prompted = [name for name, role in roles.items() if role.templates]
-        uses_model = loaded.templates or any(
-            f"{name}.model" not in agent.given for name in prompted
-        )
+        prompted = [role.name for role in roles if role.prompted]
+        uses_model = loaded.roles or any(f"{name}.model" not in agent.given for name in prompted)
         given: dict[str, Any] = {
             "agents": [self.agent, *filter(None, [loaded.traits.reference])],
             "models": [self.model] if uses_model else None,

@@ -1,6 +1,5 @@
 """A stored trial, cut into frames that can be shown in any order. Reading one calls no model."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,13 +18,8 @@ from llmpsrl.runs.events import (
     TrialEvent,
 )
 from llmpsrl.runs.store.reader import RunReader
-from llmpsrl.tui.state.roles import by_role
 from llmpsrl.tui.state.trial import TrialState, reference_entry
 
-# The order of things within one step. Other roles play the world, and rank with the step itself.
-_RANK_OF_ROLE = by_role(begin=0, act=1, learn=3)
-_RANK_OF_TOPIC = {"edit": -1, "hypothesis": 0, "reason": 1, "exact": 2}
-_STEP_RANK, _LAST_RANK = 2, 3
 _RESULTS = ("belief", "hypothesis", "advice", "edit")
 NO_STEPS = "This agent plays many trials at once, and stores each episode's score but no steps."
 
@@ -64,9 +58,9 @@ class Recording:
                 raise BadInput(f"No trial of {experiment.entries[entry].label} has begun.")
             trial = trials[0] if trial is None else trial
             if experiment.entries[entry].textual:
-                events = _interleave(run.trial_events(entry, trial), run.calls(entry, trial))
+                events = run.timeline(entry, trial)
             else:
-                events = _from_scores(experiment, entry, trial, scores)
+                events = list(_from_scores(experiment, entry, trial, scores))
             reference = _reference(run, experiment, entry, trial)
             return cls(experiment, entry, trial, trials, reference, _cut(events))
 
@@ -102,38 +96,8 @@ def _reference(
     return next(iter(scores.regret[scores.trials == trial].tolist()), None)
 
 
-def _interleave(
-    trial_events: Sequence[TrialEvent], calls: Sequence[Call]
-) -> Iterator[TrialEvent | Call]:
-    """Put each call before the first moment that it can have led to."""
-    waiting = deque(calls)
-    for position, event in enumerate(trial_events):
-        rank = _rank(event)
-        if _topic(event) == "belief" and _topic(trial_events[position - 1]) == "hypothesis":
-            rank = _rank(
-                trial_events[position - 1]
-            )  # The sampler added its candidates to the belief.
-        opens_trial = position == 0 or (position == 1 and _topic(event) == "belief")
-        while waiting and not opens_trial:
-            place = waiting[0].place
-            # An updater that is the first to be called is drafting the prior.
-            drafting = place.role == calls[0].place.role == "updater" and place[2:4] == (0, 0)
-            due = (place.episode, place.step, _RANK_OF_ROLE.get(place.role, _STEP_RANK))
-            if due > (event.episode, event.step, rank) and not drafting:
-                break
-            yield waiting.popleft()
-        yield event
-    yield from waiting
-
-
 def _topic(event: TrialEvent | Call) -> str | None:
     return event.topic if isinstance(event, Noted) else None
-
-
-def _rank(event: TrialEvent) -> int:
-    if isinstance(event, Stepped | Abandoned):
-        return _STEP_RANK
-    return _RANK_OF_TOPIC.get(_topic(event) or "", _LAST_RANK)
 
 
 def _from_scores(
@@ -152,7 +116,7 @@ def _from_scores(
     yield TrialEnded(entry, trial, episode, 0, solved, None)
 
 
-def _cut(events: Iterator[TrialEvent | Call]) -> list[Frame]:
+def _cut(events: Sequence[TrialEvent | Call]) -> list[Frame]:
     frames, has_result = [Frame([])], False
     for event in events:
         result = isinstance(event, Stepped | Abandoned) or _topic(event) in _RESULTS

@@ -7,7 +7,6 @@ from textual.content import Content
 
 from llmpsrl.core.text import shorten
 from llmpsrl.tui.state.game import Game
-from llmpsrl.tui.state.roles import PARTS
 from llmpsrl.tui.text import BAD, CAUTION, KEY, MUTED, plain
 from llmpsrl.tui.widgets.scoreboard import outcome
 
@@ -43,7 +42,7 @@ def status(game: Game) -> Content:
     if game.paused:
         state = "paused" if game.held else "pausing after this call"
         return Content.assemble(place, " · ", (state, f"bold {CAUTION}"), _secret(game))
-    doing = PARTS[game.role].work if game.role in PARTS else "answers"
+    doing = trial_state.entry.summaries.get(game.role or "", "answers")
     work = f" · the {game.role} {doing}" if game.role else ""
     local = any(model.startswith("hf:") for model in trial_state.entry.roles.values())
     if local and not trial_state.calls and time.monotonic() - game.since > _SLOW_START:

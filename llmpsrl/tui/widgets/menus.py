@@ -1,12 +1,12 @@
 """What a person can choose from: tasks, agents and models, each with a line on it."""
 
 from llmpsrl.agents.catalog import AGENTS
-from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.agents.spec import parse_agent, read_model
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.toml import read_toml
 from llmpsrl.families.task import load_task, shipped_tasks
 from llmpsrl.llm.connections import offers
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.runs.play.backends import check_model
 from llmpsrl.tui.widgets.dialogs import Choice, Choose
 

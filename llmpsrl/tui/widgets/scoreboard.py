@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from llmpsrl.agents.mock import MOCK_NOTICE
 from llmpsrl.core.text import shorten, show_dollars
+from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.reports.wording import count
 from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import BAD, CAUTION, GOOD, MUTED, bar, lines, plain

@@ -13,7 +13,6 @@ from llmpsrl.tui.boards.bandit import draw_bandit
 from llmpsrl.tui.boards.grid import draw_grid
 from llmpsrl.tui.boards.guessing import draw_guessing
 from llmpsrl.tui.boards.transcript import write_transcript
-from llmpsrl.tui.state.roles import by_role
 from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import BAD, CAUTION, KEY, MUTED, bar, lines, plain
 from llmpsrl.tui.widgets.canvas import Canvas
@@ -21,7 +20,7 @@ from llmpsrl.tui.widgets.changes import mark_changes
 from llmpsrl.tui.widgets.panel import Panel
 from llmpsrl.tui.widgets.scoreboard import write_scores
 
-PANEL_OF_ROLE = by_role(begin="hypothesis", act="action", learn="belief")
+_PANEL_OF_PHASE = {"begin": "hypothesis", "act": "action", "learn": "belief"}
 _SIDE = ("belief", "hypothesis", "action", "exact", "score")
 _DRAWINGS = {"bandit": draw_bandit, "tabular": draw_grid}
 _SECONDS_A_TILE = 0.11
@@ -89,7 +88,7 @@ class TrialView(Horizontal):
         self._trial_state, self._steps_shown = trial_state, len(trial_state.steps)
         self._show_board(trial_state)
         self._show_belief(trial_state)
-        self._panels["hypothesis"].display = "sampler" in trial_state.entry.steps
+        self._panels["hypothesis"].display = "begin" in trial_state.entry.phases.values()
         for name, text in (
             ("hypothesis", plain(trial_state.hypothesis or "–")),
             ("action", _action(trial_state)),
@@ -108,9 +107,10 @@ class TrialView(Horizontal):
         self._working = (role, doing)
         if self._trial_state is None:
             return
-        roles = {PANEL_OF_ROLE.get(name): name for name in self._trial_state.entry.steps}
+        panels = {name: _PANEL_OF_PHASE[at] for name, at in self._trial_state.entry.phases.items()}
+        roles = {panel: name for name, panel in panels.items()}
         for name, title in _titles(self._trial_state).items():
-            working = role is not None and PANEL_OF_ROLE.get(role) == name
+            working = role is not None and panels.get(role) == name
             by = (
                 (f" · {role} {doing}".rstrip(), KEY)
                 if working

@@ -120,7 +120,7 @@ async def test_an_absent_device_is_named(models, tmp_path):
 INTERRUPTED = """
 import asyncio, sys
 from llmpsrl.llm.local import LocalModels
-from llmpsrl.llm.spec import parse_model
+from llmpsrl.llm.providers.spec import parse_model
 from tests.llm.local.cases import ENDLESS, question
 
 async def main():

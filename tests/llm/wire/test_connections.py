@@ -120,7 +120,10 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 FIRST_CALL = """
 import asyncio, sys, threading
-from llmpsrl.llm import model, prices, providers, replies, retry, spec
+from llmpsrl.llm import model, replies
+from llmpsrl.llm.billing import prices
+from llmpsrl.llm.connections import Connections
+from llmpsrl.llm.providers import retry, spec
 
 heavy = {"openai", "anthropic", "aiohttp", "httpx2", "genai_prices", "torch"}
 on_the_loop = []
@@ -130,7 +133,7 @@ def watch(event, arguments):
         on_the_loop.append(arguments[0])
 
 async def main():
-    connections = providers.Connections()
+    connections = Connections()
     served = connections.model(spec.parse_model(sys.argv[1]))
     assert not heavy & sys.modules.keys()
     sys.addaudithook(watch)

@@ -9,7 +9,7 @@ import pytest
 from typing_extensions import get_type_hints, is_typeddict
 
 from llmpsrl.llm.providers.spec import parse_model
-from llmpsrl.llm.providers.wire.served import WIRES
+from llmpsrl.llm.providers.wire.served import wire_of
 from tests.llm.wire.conftest import REQUEST
 
 PARAMETERS = {
@@ -48,6 +48,6 @@ def test_every_key_and_value_of_a_request_is_one_that_the_sdk_declares(model):
     spec = parse_model(model)
     module, _, name = PARAMETERS[spec.row.wire].rpartition(".")
     declared = getattr(importlib.import_module(module), name)
-    body = WIRES[spec.row.wire].write(spec, REQUEST)
+    body = wire_of(spec).write(spec, REQUEST)
     assert fits(body, declared)
     assert not fits(body | {"max_tokens": "many"}, declared)

@@ -1,21 +1,24 @@
 """Put the guided roles together, and say who does each."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from llmpsrl.agents.context import AgentContext
-from llmpsrl.agents.exact.roles import exact_planner
-from llmpsrl.agents.prompted.guided import planner, prior, sampler, updater
+from llmpsrl.agents.context import PromptedContext
+from llmpsrl.agents.exact.roles import averageable, exact_planner
+from llmpsrl.agents.kind import AgentKind
+from llmpsrl.agents.prompted.guided import planner, prior, sampler, updater, wording
 from llmpsrl.agents.prompted.guided.edits import MAX_CANDIDATES
+from llmpsrl.agents.prompted.llm_psrl import PLANNER, SAMPLER, UPDATER
 from llmpsrl.agents.psrl import ReadablePSRL
 from llmpsrl.bayes.belief import Belief
 from llmpsrl.bayes.notation import write_belief
 from llmpsrl.core.options import Options
-from llmpsrl.families.problem import ListsStates, Problem, Solvable
+from llmpsrl.families.problem import Enumerable, ListsStates, Problem, Solvable
+from llmpsrl.llm.question import Role
 
 Revision = Callable[[Belief], Awaitable[Belief]]
 
@@ -54,10 +57,8 @@ class GuidedPSRL(ReadablePSRL[Belief]):
         self.draft = None
 
 
-def guided_psrl(context: AgentContext, options: GuidedOptions) -> GuidedPSRL:
-    voice = context.voice
-    assert voice is not None
-    form, stated = voice.form, voice.stated_belief
+def guided_psrl(context: PromptedContext, options: GuidedOptions) -> GuidedPSRL:
+    form, stated = context.form, context.stated_belief
     belief = prior.read(form, stated) if stated else form.public_belief()
     # A hidden string needs no draft: its first candidates are proposed from the prose prior.
     drafts = not (stated or form.spelling) and (form.has_own_prior or belief == Belief())
@@ -65,15 +66,44 @@ def guided_psrl(context: AgentContext, options: GuidedOptions) -> GuidedPSRL:
         belief = Belief()
     return GuidedPSRL(
         belief=belief,
-        updater=partial(updater.update, voice),
-        sampler=partial(sampler.sample, voice, context.rng, options.candidates),
+        updater=partial(updater.update, context),
+        sampler=partial(sampler.sample, context, context.rng, options.candidates),
         planner=(
             exact_planner(context)
             if options.code_plans(context.problem)
-            else partial(planner.plan, voice, planner.situations(context.problem))
+            else partial(planner.plan, context, planner.situations(context.problem))
         ),
         write=lambda belief: write_belief(belief) or write_belief(Belief(notes=[form.prior])),
         read=partial(prior.read, form),
-        draft=partial(prior.draft, voice) if drafts else None,
-        stock=partial(sampler.stocked, voice, options.candidates),
+        draft=partial(prior.draft, context) if drafts else None,
+        stock=partial(sampler.stocked, context, options.candidates),
     )
+
+
+def _fits(problem: Problem, options: GuidedOptions) -> bool:
+    return problem.fits_in_prompt and (isinstance(problem, Solvable) or options.planner != "exact")
+
+
+def _roles(problem: Problem, options: GuidedOptions) -> list[Role]:
+    proposes = replace(SAMPLER, templates=(sampler.TEMPLATE,), doer="model proposes, code draws")
+    foreseen = planner.situations(problem)
+    template = planner.TEMPLATE if foreseen else planner.STEP_TEMPLATE
+    plans = replace(PLANNER, templates=(template,), each_step=not foreseen)
+    reports = (updater.TEMPLATE, prior.TEMPLATE, wording.FAULTS)
+    # A belief in numbers can always be drawn from, but one in candidates can run out of them.
+    in_numbers = averageable(problem) and not isinstance(problem, Enumerable)
+    return [
+        proposes.by_code() if in_numbers else proposes,
+        plans.by_code() if options.code_plans(problem) else plans,
+        replace(UPDATER, templates=reports, doer="model reports, code counts"),
+    ]
+
+
+GUIDED = AgentKind(
+    "PSRL in which a model states evidence, candidates and plans, and code counts and draws",
+    guided_psrl,
+    _fits,
+    GuidedOptions,
+    _roles,
+    textual=True,
+)

@@ -3,11 +3,13 @@
 import copy
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from llmpsrl.agents.context import PromptedContext
+from llmpsrl.agents.prompted.exact_answers import if_exact
 from llmpsrl.agents.prompted.guided.edits import LONGEST_TEXT, MAX_CANDIDATES
 from llmpsrl.agents.prompted.guided.sampler import Candidate, with_candidates
 from llmpsrl.agents.prompted.guided.wording import Narrow, one_of
@@ -19,6 +21,7 @@ from llmpsrl.bayes.patterns import pattern
 from llmpsrl.core.errors import BadInput, InvalidReply, NoAnswer, suggest
 from llmpsrl.core.text import shorten
 from llmpsrl.families.text import TextForm
+from llmpsrl.llm.question import Question
 from llmpsrl.llm.replies import match_label
 
 TEMPLATE = "llm-psrl-guided/updater-draft"
@@ -98,28 +101,24 @@ def _check_names(stated: Collection[str], known: Collection[str], kind: str) -> 
             raise BadInput(f"'{shown}' is none of this task's {kind}. {suggest(name, known)}")
 
 
-async def draft(voice: PromptedContext, belief: Belief) -> Belief:
+async def draft(context: PromptedContext, belief: Belief) -> Belief:
     """`belief`, with what the model makes of the prose prior."""
     narrow: Narrow = {"candidates": {"maxItems": 0 if belief.has_numbers else MAX_CANDIDATES}}
     for kind in _TABLES:
         names = getattr(belief, kind)
         narrow[kind] = {"maxItems": len(names) if belief.has_numbers else MAX_UNKNOWNS}
         narrow[f"{kind}.*.name"] = one_of(names)
+    prompt = context.template(TEMPLATE, prior=context.form.prior, belief=write_belief(belief))
+    mock = if_exact(lambda *_: {key: [] for key in Draft.model_fields}, context.form)
+    read = partial(_drafted, context, belief)
     try:
-        return await voice.consult(
-            TEMPLATE,
-            Draft,
-            lambda reply: _drafted(voice, belief, reply),
-            prior=voice.form.prior,
-            belief=write_belief(belief),
-            _narrow=narrow,
-        )
+        return await context.ask(Question("updater", prompt, Draft, read, narrow, mock=mock))
     except NoAnswer as failure:
-        voice.note("warning", f"{failure} The prose prior was not drafted into the belief.")
+        context.note("warning", f"{failure} The prose prior was not drafted into the belief.")
         return belief
 
 
-def _drafted(voice: PromptedContext, start: Belief, reply: Draft) -> Belief:
+def _drafted(context: PromptedContext, start: Belief, reply: Draft) -> Belief:
     def name(text: str, known: Collection[str]) -> str:
         if start.has_numbers:
             return list(known)[match_label(text, list(known))]
@@ -135,5 +134,5 @@ def _drafted(voice: PromptedContext, start: Belief, reply: Draft) -> Belief:
     for q in reply.quantities[:most]:
         belief.quantities[name(q.name, start.quantities)] = Quantity(q.mean, q.sd, q.noise)
     if reply.candidates and not start.has_numbers:
-        return with_candidates(voice, belief, ((c.name, c.weight) for c in reply.candidates))
+        return with_candidates(context, belief, ((c.name, c.weight) for c in reply.candidates))
     return belief

@@ -9,6 +9,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from llmpsrl.agents.context import PromptedContext
+from llmpsrl.agents.prompted.exact_answers import if_exact
+from llmpsrl.agents.prompted.guided import answers
 from llmpsrl.agents.prompted.guided.edits import LONGEST_TEXT, MAX_CANDIDATES
 from llmpsrl.agents.prompted.guided.wording import Narrow, complain
 from llmpsrl.bayes.belief import Belief
@@ -19,6 +21,7 @@ from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.text import shorten
 from llmpsrl.families.problem import Hypothesis
 from llmpsrl.families.text import TextForm
+from llmpsrl.llm.question import Question
 
 TEMPLATE = "llm-psrl-guided/sampler"
 _ENFORCED = 3
@@ -61,16 +64,16 @@ def live(belief: Belief, spelling: Spelling | None) -> Belief:
 
 
 async def sample(
-    voice: PromptedContext, rng: np.random.Generator, count: int, belief: Belief
+    context: PromptedContext, rng: np.random.Generator, count: int, belief: Belief
 ) -> Hypothesis:
-    hypothesis = voice.form.draw(await stocked(voice, count, belief), rng)
-    voice.note("hypothesis", voice.form.show_hypothesis(hypothesis))
+    hypothesis = context.form.draw(await stocked(context, count, belief), rng)
+    context.note("hypothesis", context.form.show_hypothesis(hypothesis))
     return hypothesis
 
 
-async def stocked(voice: PromptedContext, count: int, belief: Belief) -> Belief:
+async def stocked(context: PromptedContext, count: int, belief: Belief) -> Belief:
     """A belief that can be drawn from, with about `count` new candidates if it needs any."""
-    form, spelling = voice.form, voice.form.spelling
+    form, spelling = context.form, context.form.spelling
     wanted = uses_candidates(form, belief)
     belief = live(belief, spelling)
     if belief.candidates or not wanted:
@@ -79,16 +82,20 @@ async def stocked(voice: PromptedContext, count: int, belief: Belief) -> Belief:
     # A family's prior over every string only repeats its rules.
     telling = not spelling or form.has_own_prior or form.public_belief().candidates
     prior, text = form.prior if telling else "", write_belief(belief)
-    ask = partial(voice.consult, prior=prior, belief=text, count=count, spelling=spelling)
+    prompt = context.template(TEMPLATE, prior=prior, belief=text, count=count, spelling=spelling)
+    mock = if_exact(answers.propose, form, text, count)
     if spelling:
-        narrow = _fitting_strings(belief, spelling, count)
-        return await ask(TEMPLATE, Strings, partial(_read_strings, voice, belief), _narrow=narrow)
+        narrow, strings = (
+            _fitting_strings(belief, spelling, count),
+            partial(_read_strings, context, belief),
+        )
+        return await context.ask(Question("sampler", prompt, Strings, strings, narrow, mock=mock))
 
     def read(reply: Candidates) -> Belief:
-        return with_candidates(voice, belief, [(c.name, c.weight) for c in reply.candidates])
+        return with_candidates(context, belief, [(c.name, c.weight) for c in reply.candidates])
 
     narrow = {"candidates": {"minItems": 1, "maxItems": count}}
-    return await ask(TEMPLATE, Candidates, read, _narrow=narrow)
+    return await context.ask(Question("sampler", prompt, Candidates, read, narrow, mock=mock))
 
 
 def _fitting_strings(belief: Belief, spelling: Spelling, count: int) -> Narrow:
@@ -102,24 +109,24 @@ def _fitting_strings(belief: Belief, spelling: Spelling, count: int) -> Narrow:
     }
 
 
-def _read_strings(voice: PromptedContext, belief: Belief, reply: Strings) -> Belief:
+def _read_strings(context: PromptedContext, belief: Belief, reply: Strings) -> Belief:
     """The freest field with a string that fits. A string's weight is how often it was given."""
     for names in (reply.ideas, reply.candidates.replace(",", " ").split()):
         with suppress(InvalidReply):
-            return with_candidates(voice, belief, [(name, 1.0) for name in names])
-    return with_candidates(voice, belief, [(reply.spare, 1.0)])
+            return with_candidates(context, belief, [(name, 1.0) for name in names])
+    return with_candidates(context, belief, [(reply.spare, 1.0)])
 
 
 def with_candidates(
-    voice: PromptedContext, belief: Belief, proposed: Iterable[tuple[str, float]]
+    context: PromptedContext, belief: Belief, proposed: Iterable[tuple[str, float]]
 ) -> Belief:
     """Raises `InvalidReply` unless one of those proposed is possible."""
     weights: dict[str, float] = {}
     for text, weight in proposed:
         with suppress(InvalidReply):
-            if weight and (name := voice.form.read_candidate(shorten(text, LONGEST_TEXT))):
+            if weight and (name := context.form.read_candidate(shorten(text, LONGEST_TEXT))):
                 weights[name] = weights.get(name, 0.0) + weight
-    possible = live(replace(belief, candidates=weights), voice.form.spelling).candidates
+    possible = live(replace(belief, candidates=weights), context.form.spelling).candidates
     if not possible:
-        raise complain(voice, "none_fits")
+        raise complain(context, "none_fits")
     return replace(belief, candidates=dict(list(possible.items())[:MAX_CANDIDATES]))

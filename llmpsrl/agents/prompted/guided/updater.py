@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, create_model
 
 from llmpsrl.agents.context import PromptedContext
+from llmpsrl.agents.prompted.guided import answers
 from llmpsrl.agents.prompted.guided.edits import EDITS, MARKS, Clue, Tally, reconciled
 from llmpsrl.agents.prompted.guided.sampler import live, uses_candidates
 from llmpsrl.agents.prompted.guided.wording import Narrow, complain, one_of
@@ -17,43 +18,44 @@ from llmpsrl.bayes.notation import write_belief
 from llmpsrl.bayes.patterns import pattern
 from llmpsrl.core.errors import NoAnswer
 from llmpsrl.core.protocols import Step
+from llmpsrl.llm.question import Question
 from llmpsrl.llm.replies import bare
 
 TEMPLATE = "llm-psrl-guided/updater"
 _TYPES = {"clues": list[Clue], "tallies": list[Tally], **{k: t for k, (t, _) in EDITS.items()}}
 
 
-async def update(voice: PromptedContext, belief: Belief, steps: Sequence[Step]) -> Belief:
+async def update(context: PromptedContext, belief: Belief, steps: Sequence[Step]) -> Belief:
     """The next belief. The one that is passed in is not changed."""
-    spelling = voice.form.spelling
+    spelling = context.form.spelling
     if spelling:
-        narrow = _string_edits(voice, spelling, steps)
-        read = partial(_apply_feedback, voice, belief, spelling, steps)
+        narrow = _string_edits(context, spelling, steps)
+        read = partial(_apply_feedback, context, belief, spelling, steps)
     else:
         # Where the family names the unknowns, a step is one observation of each kind.
-        named = voice.form.public_belief().has_numbers
-        actions = [voice.form.show_action(step.action) for step in steps]
-        narrow = _named_edits(voice, belief, actions, named)
-        read = partial(_apply, voice, belief, actions, named)
+        named = context.form.public_belief().has_numbers
+        actions = [context.form.show_action(step.action) for step in steps]
+        narrow = _named_edits(context, belief, actions, named)
+        read = partial(_apply, context, belief, actions, named)
     edits = tuple(key for key in narrow if "." not in key)
+    prompt = context.template(
+        TEMPLATE,
+        steps=[context.form.show_step(step) for step in steps],
+        edits=edits,
+        belief=write_belief(belief),
+        rates=list(belief.rates),
+        frequencies={name: list(counts) for name, counts in belief.frequencies.items()},
+        quantities=list(belief.quantities),
+        candidates=list(belief.candidates),
+        notes=belief.notes + belief.learnt,
+    )
+    mock = partial(answers.update, context.form, steps, prompt.variables)
     try:
-        return await voice.consult(
-            TEMPLATE,
-            _reply(edits),
-            read,
-            steps=[voice.form.show_step(step) for step in steps],
-            edits=edits,
-            belief=write_belief(belief),
-            rates=list(belief.rates),
-            frequencies={name: list(counts) for name, counts in belief.frequencies.items()},
-            quantities=list(belief.quantities),
-            candidates=list(belief.candidates),
-            notes=belief.notes + belief.learnt,
-            _narrow=narrow,
-            _steps=steps,
+        return await context.ask(
+            Question("updater", prompt, _reply(edits), read, narrow, mock=mock)
         )
     except NoAnswer as failure:
-        voice.note("warning", f"{failure} The belief stays as it was.")
+        context.note("warning", f"{failure} The belief stays as it was.")
         return belief
 
 
@@ -63,7 +65,9 @@ def _reply(edits: tuple[str, ...]) -> type[BaseModel]:
     return create_model("Evidence", **fields)
 
 
-def _named_edits(voice: PromptedContext, belief: Belief, actions: list[str], named: bool) -> Narrow:
+def _named_edits(
+    context: PromptedContext, belief: Belief, actions: list[str], named: bool
+) -> Narrow:
     """The edits that this belief can take, each with the names that it may use."""
     narrow: Narrow = {}
     steps = len(actions)
@@ -76,7 +80,7 @@ def _named_edits(voice: PromptedContext, belief: Belief, actions: list[str], nam
         narrow["outcomes.*.outcome"] = one_of(set().union(*belief.frequencies.values()))
     if not named:
         narrow["note"] = {}
-    if uses_candidates(voice.form, belief):
+    if uses_candidates(context.form, belief):
         for key in ("ruled_out", "supported"):
             narrow[key] = {"maxItems": len(belief.candidates)}
             narrow[f"{key}.*"] = one_of(belief.candidates)
@@ -94,14 +98,14 @@ def _tried(actions: list[str], unknowns: Collection[str]) -> list[str]:
 
 
 def _apply(
-    voice: PromptedContext, belief: Belief, actions: list[str], named: bool, reply: BaseModel
+    context: PromptedContext, belief: Belief, actions: list[str], named: bool, reply: BaseModel
 ) -> Belief:
     for key, table in _counted(belief).items():
         reported = len(getattr(reply, key, ()))
         if named and reported > len(actions):
-            raise complain(voice, "one_each", key, actions)
+            raise complain(context, "one_each", key, actions)
         if not named and reported < len(tried := _tried(actions, table)):
-            raise complain(voice, "one_each", key, tried)
+            raise complain(context, "one_each", key, tried)
     edited = copy.deepcopy(belief)
     for key, (_, apply) in EDITS.items():
         if key in type(reply).model_fields:
@@ -109,37 +113,39 @@ def _apply(
     return edited
 
 
-def _string_edits(voice: PromptedContext, spelling: Spelling, steps: Sequence[Step]) -> Narrow:
+def _string_edits(context: PromptedContext, spelling: Spelling, steps: Sequence[Step]) -> Narrow:
     if spelling.counts_only:
         return {"tallies": {"minItems": len(steps), "maxItems": len(steps)}}
-    entered = "".join(voice.form.show_action(step.action) for step in steps)
+    entered = "".join(context.form.show_action(step.action) for step in steps)
     count = {"minItems": len(entered), "maxItems": len(entered)}
     return {"clues": count, "clues.*.symbol": one_of(entered)}
 
 
 def _apply_feedback(
-    voice: PromptedContext, belief: Belief, spelling: Spelling, steps: Sequence[Step], reply: Any
+    context: PromptedContext, belief: Belief, spelling: Spelling, steps: Sequence[Step], reply: Any
 ) -> Belief:
-    guesses = [voice.form.show_action(step.action) for step in steps]
+    guesses = [context.form.show_action(step.action) for step in steps]
     new = Constraints()
     if not (reply.tallies if spelling.counts_only else reply.clues):
         return belief
     if spelling.counts_only:
         if len(reply.tallies) != len(guesses):
-            raise complain(voice, "one_each", "tallies", guesses)
+            raise complain(context, "one_each", "tallies", guesses)
         for guess, tally in zip(guesses, reply.tallies, strict=True):
             new.overlaps[guess] = (tally.right, tally.elsewhere)
     else:
         entered = list("".join(guesses))
         if [bare(clue.symbol).lower() for clue in reply.clues] != entered:
-            raise complain(voice, "one_each", "clues", entered)
+            raise complain(context, "one_each", "clues", entered)
         marks = (MARKS[clue.verdict] for clue in reply.clues)
         for guess, step in zip(guesses, steps, strict=True):
             new.learn(guess, [next(marks) for _ in guess], step.state.step)
     if pattern(new, spelling) is None:
-        raise complain(voice, "impossible")
+        raise complain(context, "impossible")
     edited = copy.deepcopy(belief)
     edited.constraints, dropped = reconciled(belief.constraints, new, spelling)
     if dropped:
-        voice.note("warning", "The reported evidence contradicts itself. Older parts were dropped.")
+        context.note(
+            "warning", "The reported evidence contradicts itself. Older parts were dropped."
+        )
     return live(edited, spelling)

@@ -17,5 +17,5 @@ def one_of(names: Iterable[str]) -> dict[str, Any]:
     return action_schema(Choices(tuple(set(names))))
 
 
-def complain(voice: PromptedContext, fault: str, *details: object) -> InvalidReply:
-    return InvalidReply(voice.form.prompts.macro(FAULTS, fault)(*details))
+def complain(context: PromptedContext, fault: str, *details: object) -> InvalidReply:
+    return InvalidReply(context.form.prompts.macro(FAULTS, fault)(*details))

@@ -141,4 +141,4 @@ def _cost(counts: _Usage) -> float | None:
     return float(cost) if isinstance(cost, int | float) and 0 <= cost < _ABSURD_COST else None
 
 
-CHAT = Wire(None, "/chat/completions", write, read)
+WIRE = Wire(None, "/chat/completions", write, read)

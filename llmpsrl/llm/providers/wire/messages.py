@@ -93,4 +93,4 @@ def read(body: Json) -> Reply:
     return Reply(text, usage, message.model, _ENDINGS.get(message.stop_reason, "complete"))
 
 
-MESSAGES = Wire("anthropic", "/v1/messages", write, read, headers)
+WIRE = Wire("anthropic", "/v1/messages", write, read, headers)

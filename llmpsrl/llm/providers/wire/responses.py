@@ -109,4 +109,4 @@ def _ending(response: _Response) -> Ending:
     return _INCOMPLETE[reason]
 
 
-RESPONSES = Wire("openai", "/responses", write, read)
+WIRE = Wire("openai", "/responses", write, read)

@@ -1,8 +1,8 @@
 """A model behind a server: one attempt, from request to checked reply."""
 
+import importlib
 import json
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -20,15 +20,10 @@ from llmpsrl.llm.model import (
     estimate_tokens,
 )
 from llmpsrl.llm.providers.spec import ModelSpec
-from llmpsrl.llm.providers.wire.chat import CHAT
 from llmpsrl.llm.providers.wire.client import Client, NoResponse
 from llmpsrl.llm.providers.wire.failures import QUOTED_CHARACTERS, failure
 from llmpsrl.llm.providers.wire.format import Overflow, Unfinished, Wire
-from llmpsrl.llm.providers.wire.messages import MESSAGES
-from llmpsrl.llm.providers.wire.responses import RESPONSES
 from llmpsrl.llm.providers.wire.transports import Response
-
-WIRES: Mapping[str, Wire] = {"responses": RESPONSES, "messages": MESSAGES, "chat": CHAT}
 
 HOSTED_SECONDS = 600.0
 # A local server may queue every call in flight behind one slot.
@@ -38,6 +33,11 @@ SHORTEST_CUT_PROMPT = 1024
 
 # Each of these takes at least one token in practice; spaces and punctuation may take almost none.
 _PIECE = re.compile(r"[^\W\d_]{1,12}|\d{1,3}")
+
+
+def wire_of(spec: ModelSpec) -> Wire:
+    wire: Wire = importlib.import_module(f"{__package__}.{spec.row.wire}").WIRE
+    return wire
 
 
 class ServedModel:

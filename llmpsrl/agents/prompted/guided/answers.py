@@ -1,44 +1,44 @@
-"""The mock's exact answers to the guided roles."""
+"""The mock's answers to the guided roles."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from llmpsrl.agents.prompted.guided import planner, prior, sampler, updater
+from llmpsrl.agents.prompted import exact_answers
 from llmpsrl.agents.prompted.guided.edits import MARKS
 from llmpsrl.bayes.constraints import ELSEWHERE, IN_PLACE
-from llmpsrl.core.protocols import Step
-from llmpsrl.families.text import ExactForm
-
-if TYPE_CHECKING:
-    from llmpsrl.agents.mock import Question
+from llmpsrl.core.protocols import State, Step
+from llmpsrl.families.problem import Hypothesis
+from llmpsrl.families.text import ExactForm, TextForm
+from llmpsrl.llm.model import MockCall
 
 _VERDICTS = {mark: verdict for verdict, mark in MARKS.items()}
-
 Edit = tuple[str, Any]
 
 
-def _update(question: "Question") -> dict[str, Any]:
-    form, steps = question.form, question.values["_steps"]
-    reply: dict[str, Any] = {key: [] for key in question.values["edits"]}
+def update(form: TextForm, steps: Sequence[Step], shown: Mapping[str, Any], call: MockCall) -> Any:
+    """`shown` holds the template's variables."""
+    if not isinstance(form, ExactForm):
+        return _count_actions(call.any_valid(), shown)
+    reply: dict[str, Any] = {key: [] for key in shown["edits"]}
     # Code keeps what is already known, so only new evidence can be forgotten.
-    for step in [] if question.fault == "forgetful-updater" else steps:
+    for step in [] if call.fault == "forgetful-updater" else steps:
         for key, edit in _feedback(form, step) if form.spelling else _observations(form, step):
             # An edited belief may hold nothing that this edit could apply to.
             reply.get(key, []).append(edit)
     if "ruled_out" in reply:
-        reply["ruled_out"] = [n for n in reply["ruled_out"] if n in question.values["candidates"]]
+        reply["ruled_out"] = [name for name in reply["ruled_out"] if name in shown["candidates"]]
     return reply | {"note": ""} if "note" in reply else reply
 
 
-def amend(answer: dict[str, Any], values: Mapping[str, Any]) -> None:
+def _count_actions(answer: dict[str, Any], shown: Mapping[str, Any]) -> dict[str, Any]:
     """With no exact roles, an action that names an unknown is still an observation of it."""
-    steps = values.get("steps", ())
     if "events" in answer:
-        tried = (step for step in steps if step.action in values["rates"])
+        tried = (step for step in shown["steps"] if step.action in shown["rates"])
         answer["events"] = [{"name": step.action, "success": step.reward > 0} for step in tried]
     if "values" in answer:
-        tried = (step for step in steps if step.action in values["quantities"])
+        tried = (step for step in shown["steps"] if step.action in shown["quantities"])
         answer["values"] = [{"name": step.action, "value": step.reward} for step in tried]
+    return answer
 
 
 def _feedback(form: ExactForm, step: Step) -> Iterator[Edit]:
@@ -71,24 +71,15 @@ def _observations(form: ExactForm, step: Step) -> Iterator[Edit]:
             yield "ruled_out", name
 
 
-def _propose(question: "Question") -> dict[str, Any]:
+def propose(form: ExactForm, belief: str, count: int, call: MockCall) -> dict[str, Any]:
     """Independent draws. Weighted by how often each came up, one of them is again an exact draw."""
-    posterior = question.posterior()
-    if not question.form.spelling:
-        left = question.form.to_belief(posterior).candidates
+    posterior = exact_answers.posterior_of(form, belief)
+    if not form.spelling:
+        left = form.to_belief(posterior).candidates
         return {"candidates": [{"name": name, "weight": weight} for name, weight in left.items()]}
-    draws = (question.draw(posterior) for _ in range(question.values["count"]))
-    return {"ideas": list(map(question.form.show_action, draws)), "candidates": "", "spare": ""}
+    draws = (exact_answers.draw(posterior, call) for _ in range(count))
+    return {"ideas": list(map(form.show_action, draws)), "candidates": "", "spare": ""}
 
 
-def _plan(question: "Question") -> dict[str, Any]:
-    return {"actions": list(map(question.policy(), question.values["_states"]))}
-
-
-ANSWERS: dict[str, Callable[["Question"], dict[str, Any]]] = {
-    updater.TEMPLATE: _update,
-    prior.TEMPLATE: lambda question: {key: [] for key in prior.Draft.model_fields},
-    sampler.TEMPLATE: _propose,
-    planner.TEMPLATE: _plan,
-    planner.STEP_TEMPLATE: lambda question: question.best_action(),
-}
+def plan(form: ExactForm, hypothesis: Hypothesis, states: Sequence[State], call: MockCall) -> Any:
+    return {"actions": list(map(exact_answers.policy(form, hypothesis, call), states))}

@@ -1,0 +1,36 @@
+"""Every family of tasks, by the name that a task file gives it."""
+
+from llmpsrl.families.bandit.env import BANDIT
+from llmpsrl.families.classification.env import CLASSIFICATION
+from llmpsrl.families.contextual.env import CONTEXTUAL
+from llmpsrl.families.family import Family, Parameters
+from llmpsrl.families.finite.env import FINITE
+from llmpsrl.families.guessing.env import GUESSING
+from llmpsrl.families.gym.env import GYM
+from llmpsrl.families.python.env import PYTHON
+from llmpsrl.families.simulated.env import SIMULATED
+from llmpsrl.families.tabular.env import TABULAR
+
+FAMILIES: dict[str, Family] = {
+    "guessing": GUESSING,
+    "bandit": BANDIT,
+    "finite": FINITE,
+    "tabular": TABULAR,
+    "contextual": CONTEXTUAL,
+    "classification": CLASSIFICATION,
+    "simulated": SIMULATED,
+    "python": PYTHON,
+    "gym": GYM,
+}
+
+PARAMETERS: dict[str, type[Parameters]] = {
+    name: parameters
+    for own_name, family in FAMILIES.items()
+    for name, parameters in {own_name: family.parameters, **family.presets}.items()
+}
+"""Of every family and preset."""
+
+
+def family_of(name: str) -> Family:
+    """From its own name or a preset's."""
+    return next(family for key, family in FAMILIES.items() if name in (key, *family.presets))

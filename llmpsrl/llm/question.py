@@ -1,0 +1,100 @@
+"""What a role asks a model, as one value, and the JSON schema of the reply."""
+
+import copy
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+
+from llmpsrl.core.protocols import Phase
+from llmpsrl.llm.model import MockAnswer
+
+ReplyT = TypeVar("ReplyT", bound=BaseModel)
+T = TypeVar("T")
+SchemaConstraints = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Role:
+    """One step of an agent's or a task's work. Each role can have its own model."""
+
+    name: str
+    phase: Phase = "act"
+    summary: str = "answers"
+    """What it does, in words that follow "the NAME"."""
+    _: KW_ONLY
+    templates: tuple[str, ...] = ()
+    """Those that its questions use. A run stores them."""
+    each_step: bool | None = None
+    """Whether it is asked at every step or once an episode. By default its phase decides."""
+    prompted: bool = True
+    """False if code does it."""
+    doer: str = "model"
+    """Who does it, in words for a report."""
+
+    def by_code(self, doer: str = "code") -> "Role":
+        return Role(self.name, self.phase, self.summary, prompted=False, doer=doer)
+
+    def calls(self, horizon: int) -> int:
+        """In one episode."""
+        each_step = self.phase == "act" if self.each_step is None else self.each_step
+        return self.prompted * (horizon if each_step else 1)
+
+
+class Template:
+    """A prompt that is rendered from the template `name` with these variables."""
+
+    def __init__(self, name: str, /, **variables: Any) -> None:
+        self.name, self.variables = name, variables
+
+
+@dataclass(frozen=True)
+class Question(Generic[ReplyT, T]):
+    role: str
+    prompt: Template | str
+    """A string is sent as written."""
+    reply: type[ReplyT]
+    read: Callable[[ReplyT], T]
+    """Turns the reply into the answer. It raises `InvalidReply` to have the role asked again."""
+    constraints: SchemaConstraints = field(default_factory=dict)
+    """Schema keywords that a provider may enforce and the prompt leaves out, by a field's path."""
+    room: int = 0
+    """The tokens that a right reply may need, where that can be many."""
+    mock: MockAnswer | None = None
+    """The mock's reply. Left out, it is any that fits the schema."""
+
+
+@lru_cache(maxsize=512)
+def schema_of(reply: type[BaseModel]) -> tuple[dict[str, Any], str]:
+    """The schema to enforce, closed so that no model runs on with more keys, and its text."""
+    schema = _untitled(reply.model_json_schema())
+    text = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+    for part in (schema, *schema.get("$defs", {}).values()):
+        part["additionalProperties"] = False
+    return schema, text
+
+
+def narrowed(schema: dict[str, Any], keywords: SchemaConstraints) -> dict[str, Any]:
+    """A path is field names joined by dots, with `*` for the items of a list."""
+    narrow = copy.deepcopy(schema)
+    for path, added in keywords.items():
+        node = narrow
+        for name in path.split("."):
+            node = node["items"] if name == "*" else node["properties"][name]
+            if "$ref" in node:
+                node = narrow["$defs"][node["$ref"].rpartition("/")[2]]
+        node.update(added)
+    return narrow
+
+
+def _untitled(node: Any) -> Any:
+    """Pydantic titles every field with its own name, which only costs tokens."""
+    if isinstance(node, list):
+        return [_untitled(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    kept = ((key, value) for key, value in node.items() if key != "title" or type(value) is not str)
+    return {key: _untitled(value) for key, value in kept}
