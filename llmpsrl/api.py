@@ -3,9 +3,10 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from llmpsrl.audits.start import as_audit, start_audit
+from llmpsrl.audits.report import Audit, load_audit, load_report_or_audit
+from llmpsrl.audits.start import reopen, start_audit
 from llmpsrl.core.files import expanded
 from llmpsrl.core.options import validate
 from llmpsrl.core.sync import wait_for
@@ -19,11 +20,7 @@ from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.runs.events import Listener, log
 from llmpsrl.runs.play.dry_run import Forecast, forecast
 from llmpsrl.runs.run import Run
-from llmpsrl.runs.store.reader import RunReader
 from llmpsrl.runs.store.remaining import how_to_resume
-
-if TYPE_CHECKING:
-    from llmpsrl.audits.report import Audit
 
 OneOrMany = str | Sequence[Any] | Any
 """One name or object, or a list of them."""
@@ -78,13 +75,11 @@ def audit(
     probes: int | None = None,
     on_event: Listener | None = None,
     **more: Any,
-) -> "Audit":
+) -> Audit:
     """Test each role alone against the exact answer, as `llmpsrl audit` does.
 
     `more` takes the command's other options, such as `seed`, `set`, `prompts` and `max_cost`.
     """
-    from llmpsrl.audits.report import load_audit  # It loads SciPy.
-
     given = {"agents": agent, "models": model, "probes": probes}
     return load_audit(_finish(start_audit(task, given | more), on_event))
 
@@ -106,7 +101,7 @@ def resume(
     cluster: str | None = None,
     on_event: Listener | None = None,
     **limits: Any,
-) -> "Report | Audit":
+) -> Report | Audit:
     """Go on with a run. `trials` is the new total, and `limits` are such as `max_cost`."""
     taken_up = reopen(
         run, trials=trials, limits=limits, restart_unfinished=restart_unfinished, cluster=cluster
@@ -114,15 +109,9 @@ def resume(
     return report(_finish(taken_up, on_event))
 
 
-def report(*runs: str | Path) -> "Report | Audit":
+def report(*runs: str | Path) -> Report | Audit:
     """Read stored runs, joined, or one audit."""
-    if len(runs) == 1:
-        with RunReader.open(runs[0]) as stored:
-            if stored.experiment().audit:
-                from llmpsrl.audits.report import load_audit  # It loads SciPy.
-
-                return load_audit(runs[0])
-    return load_report(*runs)
+    return load_report_or_audit(*runs)
 
 
 def evaluate(
@@ -139,12 +128,6 @@ def evaluate(
     given = {k: value for k, value in {"agents": agents, **options}.items() if value is not None}
     config = validate(EvaluationConfig, given, "evaluate")
     return wait_for(evaluate_log(read_log(expanded(log), config), config, on_progress))
-
-
-def reopen(run: str | Path, **options: Any) -> Run:
-    """Open a stored run or audit to play the rest of it. `options` are `Run.resume`'s."""
-    reopened = Run.resume(run, **options)
-    return as_audit(reopened) if reopened.experiment.audit else reopened
 
 
 def _finish(run: Run, on_event: Listener | None) -> Path:

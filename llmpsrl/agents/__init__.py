@@ -1,1 +1,1 @@
-"""Agents: PSRL and its roles, references, baselines, and the mock's answers."""
+"""Agents: the PSRL loop, the table of agents, and one folder for each kind."""

@@ -1,1 +1,1 @@
-"""Judge the probes of an audit against the exact answers, and name the weakest role."""
+"""Audits: test each role of an agent alone against the exact answer."""

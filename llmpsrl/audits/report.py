@@ -31,7 +31,7 @@ from llmpsrl.core.protocols import Array
 from llmpsrl.families.guessing.problem import Guessing
 from llmpsrl.llm.mock import MOCK_NOTICE
 from llmpsrl.reports.billing import Bill
-from llmpsrl.reports.report import as_text
+from llmpsrl.reports.report import Report, as_text, load_report
 from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.store.reader import RunReader
 
@@ -100,6 +100,15 @@ class Audit:
 
     def __repr__(self) -> str:
         return as_text(self)
+
+
+def load_report_or_audit(*runs: str | Path) -> Report | Audit:
+    """An audit is read alone. Other runs of one task are joined."""
+    if len(runs) == 1:
+        with RunReader.open(runs[0]) as run:
+            if run.experiment().audit:
+                return load_audit(runs[0])
+    return load_report(*runs)
 
 
 def load_audit(run: str | Path) -> Audit:

@@ -1,7 +1,8 @@
-"""Turn a request for an audit into an experiment whose trials are probes."""
+"""Start or resume an audit, which is a run whose trials are probes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -29,11 +30,13 @@ def start_audit(task: Any, given: Mapping[str, Any]) -> Run:
     size = {"probes": options.pop("probes")} if "probes" in options else {}
     config = make_config(task, {**options, "trials": validate(_Size, size, "audit").probes})
     config = config.model_copy(update={"agents": config.agents or ("llm-psrl",)})
-    return as_audit(Run.start(config, _resolve))
+    return replace(Run.start(config, _resolve), play_trial=play_probe)
 
 
-def as_audit(run: Run) -> Run:
-    return replace(run, play_trial=play_probe)
+def reopen(run: str | Path, **options: Any) -> Run:
+    """Open a stored run or audit to play the rest of it. `options` are `Run.resume`'s."""
+    reopened = Run.resume(run, **options)
+    return replace(reopened, play_trial=play_probe) if reopened.experiment.audit else reopened
 
 
 def _resolve(config: RunConfig) -> Experiment:

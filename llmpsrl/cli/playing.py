@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from llmpsrl import api
+from llmpsrl.audits.report import load_report_or_audit
 from llmpsrl.cli.options import INTERRUPTED, STOPPED
 from llmpsrl.cli.output import console, print_json, tell
 from llmpsrl.core.sync import wait_for
@@ -136,7 +136,7 @@ def play_and_report(opening: Callable[[], Run], *, json: bool) -> None:
     with redirect_stdout(sys.stderr):
         run = opening()
         status, last_words = _play(run)
-    report = api.report(run.folder)
+    report = load_report_or_audit(run.folder)
     if json:
         print_json(report.to_json())
     else:

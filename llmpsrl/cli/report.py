@@ -25,7 +25,7 @@ def report(
     ] = None,
 ) -> None:
     """Show a run's results, or join several runs. This calls no model."""
-    from llmpsrl import api
+    from llmpsrl.audits.report import load_report_or_audit
     from llmpsrl.cli.output import console, print_json, tell
     from llmpsrl.reports.render.export import check_target
     from llmpsrl.reports.report import Report, load_report
@@ -39,7 +39,7 @@ def report(
         (plot, "figure", Report.write_plot),
     ]
     wanted = [(check_target(path, kind), write) for path, kind, write in exports if path]
-    found = load_report(*runs) if wanted else api.report(*runs)
+    found = load_report(*runs) if wanted else load_report_or_audit(*runs)
     for path, write in wanted:
         assert isinstance(found, Report)
         write(found, path)

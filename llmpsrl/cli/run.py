@@ -101,7 +101,7 @@ def resume(
     json: JsonFlag = False,
 ) -> None:
     """Go on with a run, without repeating a call."""
-    from llmpsrl.api import reopen
+    from llmpsrl.audits.start import reopen
     from llmpsrl.cli.playing import play_and_report
 
     limits = {

@@ -1,1 +1,1 @@
-"""TODO"""
+"""`Explorer`, which runs PSRL inside a user's own loop."""

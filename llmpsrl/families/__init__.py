@@ -1,1 +1,1 @@
-"""Environments: they are the world and hold its truth."""
+"""Families of tasks. Each folder has public rules (`problem`), a text form and an `env`."""

@@ -1,1 +1,1 @@
-"""Estimate from a log what agents would have earned."""
+"""Off-policy evaluation: estimate from a log what agents would have earned."""

@@ -1,1 +1,1 @@
-"""Statistics, tables, plots and audits of stored runs."""
+"""Reports on stored runs: pooling, statistics and comparisons."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""Agents that use exact posteriors, and simple references."""

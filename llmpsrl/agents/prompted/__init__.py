@@ -1,1 +1,1 @@
-"""TODO"""
+"""Agents whose roles are played by language models."""

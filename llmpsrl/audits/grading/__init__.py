@@ -1,1 +1,1 @@
-"""TODO"""
+"""Compare each role's stored answers with the exact ones."""

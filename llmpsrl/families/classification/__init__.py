@@ -1,1 +1,1 @@
-"""TODO"""
+"""Labelled tables, played as contextual bandits."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""The problem and text form of tasks that are plain text."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""Tasks whose rules are a user's Python class."""

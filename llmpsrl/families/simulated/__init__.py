@@ -1,1 +1,1 @@
-"""TODO"""
+"""Tasks in which models play a customer and a judge."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""Jinja templates: loading, checking and rendering them."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""Model servers: what each accepts, and how to call it."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""A report as terminal output, a figure, HTML or an export."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""Play an experiment: the loop, trials, blocks and their scheduling."""

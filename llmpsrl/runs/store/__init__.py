@@ -1,1 +1,1 @@
-"""TODO"""
+"""The run file: its schema, its reader and its one writer."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""What the screens show: games, runs in progress, recordings and drafts."""

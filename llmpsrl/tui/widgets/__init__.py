@@ -1,1 +1,1 @@
-"""TODO"""
+"""The parts from which screens are built."""
