@@ -234,6 +234,16 @@ def test_an_experiment_file_cannot_name_a_cluster(cli):
     assert "unknown key 'cluster'" in refused.err
 
 
+def test_the_source_hash_covers_the_agents_too(tmp_path):
+    copy = shutil.copytree(ROOT / "llmpsrl", tmp_path / "llmpsrl")
+    show = "from llmpsrl.runs.play.remote import VERSIONS; print(VERSIONS['llmpsrl'])"
+    command, env = [sys.executable, "-c", show], {**os.environ, "PYTHONPATH": str(tmp_path)}
+    before = subprocess.check_output(command, cwd=tmp_path, env=env)
+    with (copy / "agents" / "psrl.py").open("a") as file:
+        file.write("# Another commit.\n")
+    assert subprocess.check_output(command, cwd=tmp_path, env=env) != before
+
+
 def test_a_worker_names_the_library_whose_version_differs():
     said = remote.serve({**remote.VERSIONS, "numpy": "1.0"}, b"", [], play=False)
     assert said.startswith(f"It has numpy {np.__version__} and this machine has 1.0")

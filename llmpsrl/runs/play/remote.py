@@ -23,7 +23,7 @@ _one_at_a_time = threading.Lock()
 
 def _versions() -> dict[str, str]:
     """Installs from different commits can share a version number, so the source counts too."""
-    source, package = hashlib.sha256(), Path(__file__).parents[1]
+    source, package = hashlib.sha256(), Path(__file__).parents[2]
     for file in sorted([*package.rglob("*.py"), *package.rglob("*.npz")], key=Path.as_posix):
         source.update(file.read_bytes().replace(b"\r\n", b"\n"))
     found = {"llmpsrl": f"{__version__} (source {source.hexdigest()[:8]})"}
