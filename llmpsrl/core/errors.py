@@ -1,4 +1,4 @@
-"""The errors that reach people. Each message names the cause and the remedy."""
+"""The errors that users see. Each message names the cause and the remedy."""
 
 import difflib
 from collections.abc import Callable, Iterable
@@ -17,7 +17,7 @@ def flag_of(option: str) -> str:
 
 
 class Stopped(LlmpsrlError):
-    """Trials cannot go on for now. Nothing is scored, and the run can be resumed. Exit status 3."""
+    """Trials cannot continue. Nothing is scored, and the run can be resumed. Exit status 3."""
 
     def __init__(self, cause: str, **needs: float) -> None:
         super().__init__(cause)
@@ -25,7 +25,7 @@ class Stopped(LlmpsrlError):
         """The least that a limit, such as `max_cost`, must be for the next call."""
 
     def with_remedy(self, setting: Callable[[str], str] = flag_of) -> str:
-        """The cause and what to do. `setting` says how the caller's user sets a limit."""
+        """The cause and what to do. `setting` gives the syntax that sets a named limit."""
         return " ".join([str(self), *(f"Raise it with {setting(limit)}." for limit in self.needs)])
 
 

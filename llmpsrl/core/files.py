@@ -1,4 +1,4 @@
-"""Find the shipped tasks and prompts, and read people's text files."""
+"""Find the shipped tasks and prompts, and read users' text files."""
 
 import os
 import unicodedata
@@ -28,7 +28,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def expanded(path: str | Path) -> Path:
-    """With `~` as the home folder. Unlike `Path.expanduser`, it leaves an unknown `~name` be."""
+    """Expand `~` to the home folder. Unlike `Path.expanduser`, this allows an unknown `~name`."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -40,5 +40,5 @@ def read_text(path: Path) -> str:
 
 
 def tidy(text: str) -> str:
-    """With one kind of line end, and one spelling of each accented letter."""
+    """Normalise line ends, and the encoding of accented letters."""
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))

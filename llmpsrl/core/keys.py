@@ -1,4 +1,4 @@
-"""Keep the keys that the environment holds out of messages and run files."""
+"""Keep API keys from environment variables out of messages and run files."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import re
 from llmpsrl.core.errors import BadInput
 
 SHORTEST_REAL_KEY = 12
-"""A shorter one, such as `ollama`, is a placeholder and may be an honest word elsewhere."""
+"""A shorter one, such as `ollama`, is a placeholder and may also occur as an ordinary word."""
 
 _KEY_VARIABLE = re.compile(r"(API_?KEY|SECRET(\w*_KEY)?|TOKEN|PASSWORD)$")
 # Providers quote the ends of a wrong key, with stars between.
@@ -14,7 +14,7 @@ _KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}")
 
 
 def without_keys(text: str) -> str:
-    """For words that come from a server or from a user's exception."""
+    """Mask the keys in text that comes from a server or from a user's exception."""
     for key in _keys().values():
         text = text.replace(key, "[key]")
     return _KEY_LIKE.sub("[key]", text)

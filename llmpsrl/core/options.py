@@ -14,7 +14,7 @@ Location = Sequence[str | int]
 
 
 class Options(BaseModel):
-    """Settings from a person. An unknown key is an error."""
+    """Settings that a user gives. An unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -58,7 +58,7 @@ def read_assignments(settings: Sequence[str]) -> dict[str, Any]:
 
 
 def write_assignments(overrides: Mapping[str, Any]) -> list[str]:
-    """What `read_assignments` turns back into `overrides`."""
+    """The inverse of `read_assignments`."""
 
     def write(value: Any) -> str:
         plain = isinstance(value, str) and read_value(value.strip()) == value

@@ -1,4 +1,4 @@
-"""What an agent and an environment say to each other.
+"""The agent and environment interfaces, and the values that pass between them.
 
 Trials are the first axis of every array. A prompted trial is a block of one.
 """
@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 
 class Agent(Protocol):
-    """An agent owns no loop. `begin_episode` and `act` may raise `NoAnswer`."""
+    """The methods that the loop calls. `begin_episode` and `act` may raise `NoAnswer`."""
 
     async def begin_episode(self) -> None: ...
     async def act(self, state: State) -> Array: ...
@@ -57,7 +57,7 @@ class Environment(Protocol):
     """A block of trials, each with its hidden instance."""
 
     episode_over: bool
-    """The episode has ended in every trial."""
+    """Whether the episode has ended in every trial."""
 
     @property
     def solved(self) -> bool | None:
@@ -76,4 +76,4 @@ class Environment(Protocol):
         """The step, and its expected regret `(trials,)`, which is NaN with no known optimum."""
 
     def abandon(self, *, penalise: bool) -> tuple[Array, Array]:
-        """End the episode early. Gives its further regret and reward, at worst if `penalise`."""
+        """End the episode early. Returns the further regret and reward, at worst if `penalise`."""

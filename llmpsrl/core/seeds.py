@@ -1,4 +1,4 @@
-"""Randomness that depends on where it is used, and never on the order of work."""
+"""Random streams that are seeded by their purpose, so the order of work never changes them."""
 
 import hashlib
 

@@ -15,7 +15,7 @@ from llmpsrl.core.errors import BadInput
 
 T = TypeVar("T")
 
-# A launcher passes Ctrl-C on, so one press can arrive twice. A later one is for code that is stuck.
+# A launcher forwards Ctrl-C, so one press can arrive twice. A later press interrupts stuck code.
 _SECONDS_TO_TIDY_UP = 1.0
 
 _working_for: ContextVar[object] = ContextVar("working_for", default=None)
@@ -31,7 +31,7 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
         return _in_thread(_Cancellable(work))
     usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     if usual and threading.current_thread() is threading.main_thread():
-        return _hearing_interrupts(_Cancellable(work))
+        return _with_interrupt_handler(_Cancellable(work))
     return asyncio.run(work)
 
 
@@ -57,8 +57,8 @@ class _Cancellable(Generic[T]):
                 self._task.get_loop().call_soon_threadsafe(self._task.cancel)
 
 
-def _hearing_interrupts(cancellable: _Cancellable[T]) -> T:
-    """asyncio's own handler breaks into the loop at a second signal, however soon it comes."""
+def _with_interrupt_handler(cancellable: _Cancellable[T]) -> T:
+    """Replaces asyncio's handler, which aborts the loop at a second signal, however soon."""
 
     def interrupt(*_: object) -> None:
         if cancellable.cancelled_at is None:
@@ -101,14 +101,14 @@ class LoopThread:
         self._owner, self._process = owner, os.getpid()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._gate = threading.Lock()
+        self._lock = threading.Lock()
         self._closed = False
         self._tasks: set[asyncio.Task[Any] | None] = set()
         self._thread.start()
 
     @property
     def usable(self) -> bool:
-        """A forked process has no copy of the thread."""
+        """False once closed, and in a forked process, which has no copy of the thread."""
         return not self._closed and self._process == os.getpid()
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
@@ -131,7 +131,7 @@ class LoopThread:
             await asyncio.gather(*filter(None, self._tasks), return_exceptions=True)
             await last()
 
-        with self._gate:
+        with self._lock:
             self._closed = True
         try:
             _result(asyncio.run_coroutine_threadsafe(finish(), self._loop))
@@ -149,7 +149,7 @@ class LoopThread:
             finally:
                 self._tasks.discard(task)
 
-        with self._gate:
+        with self._lock:
             if self.usable:
                 return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
         work.close()

@@ -1,4 +1,4 @@
-"""Make outside text safe to show: it stays text and never drives the terminal."""
+"""Format text and numbers for display, without characters that could control the terminal."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Read people's TOML files, and find the line on which a key stands."""
+"""Read users' TOML files, and find the line number of a key."""
 
 import re
 import tomllib

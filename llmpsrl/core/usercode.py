@@ -29,8 +29,8 @@ _LIBRARIES = (Path(__file__).parent.parent, *map(sysconfig.get_path, ("stdlib", 
 _NOT_USERS = (*(f"{folder}{os.sep}" for folder in _LIBRARIES), "<frozen")
 _COMMA = "%2C"  # A plain one would end the reference in `agent,option=value`.
 
-_homes: dict[str, ModuleType] = {}
-"""The user's own imports of files whose objects were passed in."""
+_user_modules: dict[str, ModuleType] = {}
+"""The modules, as the user imported them, that define objects that were passed in."""
 _nameless: dict[str, object] = {}
 """Objects that were passed in and that no name leads to, such as lambdas."""
 _modules: dict[tuple[Path, int], ModuleType] = {}
@@ -43,23 +43,23 @@ def name_object(thing: object) -> str:
     name = re.sub(r"\W", "", str(getattr(named, "__name__", "")))
     module = sys.modules.get(named.__module__)
     source = getattr(module, "__file__", None)
-    home = _escaped(Path(source)) if source else named.__module__
+    origin = _escaped(Path(source)) if source else named.__module__
     if module and getattr(module, name, None) is thing:
         if module not in _modules.values():
-            _homes[home] = module
-        return f"{home}:{name}"
+            _user_modules[origin] = module
+        return f"{origin}:{name}"
     known = (reference for reference, other in _nameless.items() if other is thing)
-    reference = next(known, f"{home}:{name}__{len(_nameless) + 1}")
+    reference = next(known, f"{origin}:{name}__{len(_nameless) + 1}")
     _nameless[reference] = thing
     return reference
 
 
 def anchor(reference: str, folder: Path) -> str:
     """The same reference with an absolute path, so that it holds from any working directory."""
-    home, name = _split(reference)
-    if not home.endswith(".py"):
+    origin, name = _split(reference)
+    if not origin.endswith(".py"):
         return reference
-    return f"{_escaped(folder / expanded(home))}:{name}"
+    return f"{_escaped(folder / expanded(origin))}:{name}"
 
 
 def without_paths(text: str) -> str:
@@ -70,16 +70,16 @@ def without_paths(text: str) -> str:
 def load(reference: str) -> Any:
     if reference in _nameless:
         return _nameless[reference]
-    home, name = _split(reference)
+    origin, name = _split(reference)
     if re.search(r"__\d+$", name):
         raise BadInput(
             f"{reference.rpartition('__')[0]} was an object in another Python process. "
             "Define it at the top level of a file so that runs can load it again."
         )
-    module = _homes.get(home) or _import(home.replace(_COMMA, ","))
+    module = _user_modules.get(origin) or _import(origin.replace(_COMMA, ","))
     if not hasattr(module, name):
         public = [key for key, value in vars(module).items() if callable(value)]
-        raise BadInput(f"{home} defines no '{name}'. {suggest(name, public)}")
+        raise BadInput(f"{origin} defines no '{name}'. {suggest(name, public)}")
     return getattr(module, name)
 
 
@@ -92,7 +92,7 @@ def load_class(reference: str, *methods: str) -> Any:
 
 
 def refuse_while_importing() -> None:
-    """Loading a user's class must not start, and pay for, the run that their script makes."""
+    """Refuse to start a run, and pay for it, as a side effect of importing a user's script."""
     if file := _importing.get():
         raise BadInput(
             f"{file} starts a run when it is imported. "
@@ -101,7 +101,7 @@ def refuse_while_importing() -> None:
 
 
 async def call(function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
-    """Call sync or async user code. An exception in it stops the run, resumably."""
+    """Call sync or async user code. An exception in it stops the run, which can be resumed."""
     with _located(CodeError, function):
         result = function(*args, **kwargs)
         return await result if inspect.isawaitable(result) else result
@@ -162,22 +162,22 @@ def _name(function: object) -> str:
 
 
 def _split(reference: str) -> tuple[str, str]:
-    home, _, name = reference.rpartition(":")
-    if not (home and "\0" not in home and name.isidentifier()):
+    origin, _, name = reference.rpartition(":")
+    if not (origin and "\0" not in origin and name.isidentifier()):
         raise BadInput(f"'{reference}' does not name Python code. Write it as file.py:Name.")
-    return home, name
+    return origin, name
 
 
 def _escaped(path: Path) -> str:
     return str(path.resolve()).replace(",", _COMMA)
 
 
-def _import(home: str) -> ModuleType:
-    token = _importing.set(home)
+def _import(origin: str) -> ModuleType:
+    token = _importing.set(origin)
     try:
-        with _located(BadInput, home):
-            is_file = home.endswith(".py")
-            return _import_file(Path(home)) if is_file else importlib.import_module(home)
+        with _located(BadInput, origin):
+            is_file = origin.endswith(".py")
+            return _import_file(Path(origin)) if is_file else importlib.import_module(origin)
     finally:
         _importing.reset(token)
 
@@ -214,9 +214,9 @@ def _describe(error: BaseException, source: object) -> str:
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
         return f"{error.filename}, line {error.lineno}: {error.msg}."
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(_NOT_USERS)]
+    in_user_code = [frame for frame in frames if not frame.filename.startswith(_NOT_USERS)]
     place = source if isinstance(source, str) else _name(source)
-    if own:
-        place = f"{own[-1].filename}, line {own[-1].lineno}"
+    if in_user_code:
+        place = f"{in_user_code[-1].filename}, line {in_user_code[-1].lineno}"
     said = shorten(without_keys(str(error)), 300).rstrip(".")
     return f"{place}: {type(error).__name__}{f': {said}' if said else ''}."

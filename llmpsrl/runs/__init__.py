@@ -1,1 +1,1 @@
-"""Turn an experiment into trials, wire them, schedule them and store them."""
+"""Turn an experiment into trials, and schedule, play and store them."""

@@ -1,4 +1,4 @@
-"""Build on an earlier run: ask for the same again, or avoid paying for it twice."""
+"""Use an earlier run: repeat its config, or reuse its results to avoid paying twice."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from llmpsrl.runs.store.folders import past_runs
 
 
 def config_like(experiment: Experiment, task: str | None = None) -> RunConfig:
-    """The same instances, agents and models, with the task's own prompts and the default cap.
+    """A config with the same instances, agents and models, and the default prompts and cap.
 
     A run does not record where its task came from, so `task` names any that is not shipped.
     """
@@ -42,7 +42,7 @@ def config_like(experiment: Experiment, task: str | None = None) -> RunConfig:
 def reuse(config: RunConfig) -> tuple[RunConfig, Path | None]:
     """In a comparison of prompts, leave out the default ones if a finished run has their trials.
 
-    That run's folder comes back too, to be joined with the new one in a report.
+    Also returns that run's folder, so that a report can join it with the new run.
     """
     others = tuple(folder for folder in config.prompts if folder != DEFAULT_PROMPTS)
     if not others or others == config.prompts:
@@ -56,7 +56,7 @@ def reuse(config: RunConfig) -> tuple[RunConfig, Path | None]:
 
 
 def _only_new(config: RunConfig, played: Experiment) -> RunConfig:
-    """Without the prompted agents that the new prompts leave as they were."""
+    """The config without those prompted agents that the new prompts do not affect."""
     known = {entry.identity for entry in played.entries if entry.roles}
     entries = resolve(config).entries
     needed = {entry.agent for entry in entries if entry.identity not in known}

@@ -1,6 +1,6 @@
-"""What a run announces. The command line, the TUI and the store all listen to these.
+"""The events that a run announces. The command line, the TUI and the store listen to them.
 
-`TrialEvent`s tell the story of a textual trial. They are stored, so a replay shows the same.
+A `TrialEvent` records what happened in a textual trial, and is stored so that it can be replayed.
 """
 
 import logging
@@ -49,7 +49,7 @@ class Stepped(TrialEvent):
 
 @dataclass(frozen=True)
 class Abandoned(TrialEvent):
-    """An episode ended early, for want of an action."""
+    """An episode ended early, because there was no usable action."""
 
     reason: str
     regret: float | None
@@ -64,7 +64,7 @@ class TrialEnded(TrialEvent):
 
 @dataclass(frozen=True)
 class Asking:
-    """A role is at work."""
+    """A call to a role's model is about to be made."""
 
     place: Place
 
@@ -73,7 +73,7 @@ class Asking:
 class Answered:
     call: Call
     replayed: bool = False
-    """It came from the journal, and cost nothing now."""
+    """Whether the reply came from the journal, at no new cost."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Scores:
     reward: Array
     """`(trials, episodes)`."""
     abandoned: Array
-    """`(trials,)`: how many episodes ended for want of an action."""
+    """`(trials,)`: how many episodes ended early because there was no usable action."""
     edited: Array
     """`(trials,)`: true if a person changed the belief."""
 
@@ -118,7 +118,7 @@ class Finished:
 
 @dataclass(frozen=True)
 class Halted:
-    """An entry's trials have stopped, resumably."""
+    """An entry's trials have stopped. They can be resumed."""
 
     entry: int
     reason: str
@@ -138,7 +138,7 @@ def ignore(event: Event) -> None:
 
 
 def log(event: Event) -> None:
-    """The listener for when nobody is watching."""
+    """The listener that sends retries and notices to the `llmpsrl` logger."""
     if isinstance(event, Waiting):
         logging.getLogger("llmpsrl").warning("%s", event)
     elif isinstance(event, Notice):

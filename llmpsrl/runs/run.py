@@ -1,4 +1,4 @@
-"""Start a run or take one up again, and play it."""
+"""Start or resume a run, and play it."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
@@ -32,7 +32,7 @@ def check_models(experiment: Experiment) -> None:
         check_model(model)
 
 
-def _unpriced(experiment: Experiment) -> tuple[str, ...]:
+def _unpriced_notices(experiment: Experiment) -> tuple[str, ...]:
     return tuple(
         f"The price of {model} is unknown, so it is capped at {experiment.limits.token_cap:,} "
         "tokens. Give it price=IN/OUT to cap it in dollars."
@@ -76,7 +76,10 @@ class Run:
         experiment = resolver(config)
         check_models(experiment)
         try_prompts(experiment)
-        notices = (*_unpriced(experiment), *_try_cluster(cluster, experiment, config.workers))
+        notices = (
+            *_unpriced_notices(experiment),
+            *_try_cluster(cluster, experiment, config.workers),
+        )
         folder = expanded(config.out) if config.out else new_folder(experiment.task.name)
         meta = {"experiment": experiment.model_dump(mode="json")}
         return cls(experiment, RunWriter.create(folder, meta), notices, cluster)
@@ -118,13 +121,9 @@ class Run:
         self.store.close()
 
     async def play(
-        self,
-        listener: Listener = ignore,
-        *,
-        gate: Gate | None = None,
-        isolate: bool = False,
+        self, listener: Listener = ignore, *, gate: Gate | None = None, isolate: bool = False
     ) -> list[str]:
-        """Play all that is left, and give the reasons if some of it had to stop.
+        """Play all that is left, and return the reasons if some of it had to stop.
 
         Cancelling leaves the run resumable. `gate` is awaited before each turn of a textual trial.
         `isolate` keeps numeric trials out of this process even with one worker.
@@ -155,17 +154,16 @@ class Run:
 
 def _extended(experiment: Experiment, trials: int | None, limits: Mapping[str, Any]) -> Experiment:
     given = {key: value for key, value in limits.items() if value is not None}
-    update: dict[str, Any] = {
-        "limits": validate(Limits, {**dict(experiment.limits), **given}, "resume")
-    }
+    new_limits = validate(Limits, {**dict(experiment.limits), **given}, "resume")
+    totals = experiment.totals
     if trials is not None and trials != experiment.trials:
         if not experiment.trials < trials <= MAX_TRIALS:
             raise BadInput(
                 f"The run has {experiment.trials:,} trials, and --trials is the new total. "
                 f"Give a larger one, up to {MAX_TRIALS:,}."
             )
-        update["totals"] = (*experiment.totals, trials)
-    extended = experiment.model_copy(update=update)
+        totals = (*totals, trials)
+    extended = experiment.model_copy(update={"limits": new_limits, "totals": totals})
     check_size(extended)
     return extended
 

@@ -18,7 +18,7 @@ class PromptSet(BaseModel, frozen=True):
     name: str
     sources: dict[str, str]
     files: dict[str, str]
-    """Where the templates that are not shipped came from."""
+    """The source file of each template that is not shipped."""
 
     @property
     def prompts(self) -> Prompts:
@@ -38,24 +38,24 @@ class Entry(BaseModel, frozen=True):
     steps: dict[str, str] = {}
     """Who does each role: "model", "code", or words for a mix."""
     phases: dict[str, Phase] = {}
-    """When each role works."""
+    """The phase of an episode in which each role works."""
     summaries: dict[str, str] = {}
     """What each role does."""
     prompts: str | None = None
     """The name of its prompt set."""
     prompts_hash: str | None = None
     mock: bool = False
-    """The mock plays at least one of its roles."""
+    """Whether the mock plays at least one of its roles."""
     textual: bool = False
-    """It plays one trial at a time, and its steps are recorded."""
+    """Whether it plays one trial at a time, with its steps recorded."""
     block: int | None = None
     """The most trials that it plays together, if that is fewer than the experiment's."""
     calls: int = 0
-    """The calls of a trial that lasts every episode and has no bad reply."""
+    """The number of calls in a trial that lasts every episode and has no bad reply."""
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """Entries with the same identity are the same contestant, in any run."""
+        """A key that is equal for the same agent, models and prompts, in any run."""
         return (self.agent, tuple(sorted(self.roles.items())), self.prompts_hash)
 
 
@@ -78,7 +78,7 @@ class Experiment(BaseModel, frozen=True):
     overrides: tuple[str, ...] = ()
     """What `--set` changed in the task, in short, for titles."""
     audit: bool = False
-    """Its trials are probes of single roles, and have no regret."""
+    """Whether it is an audit, whose trials are probes of single roles and have no regret."""
 
     @property
     def trials(self) -> int:
@@ -86,14 +86,14 @@ class Experiment(BaseModel, frozen=True):
 
     @property
     def unit(self) -> str:
-        """What people call one of its trials."""
+        """The word for one of its trials in messages."""
         return "probe" if self.audit else "trial"
 
     @property
     def models(self) -> list[str]:
         """Every model that any role calls."""
-        cast = {model for entry in self.entries for model in entry.roles.values()}
-        return sorted(cast | set(self.world.values()))
+        of_agents = {model for entry in self.entries for model in entry.roles.values()}
+        return sorted(of_agents | set(self.world.values()))
 
     def blocks(self, entry: Entry) -> Iterator[range]:
         """The trials that are played together. Added trials form new blocks."""

@@ -1,4 +1,4 @@
-"""Turn a plan into an experiment, refusing whatever cannot be honoured before anything runs."""
+"""Turn a run config into an experiment, and refuse any invalid setting before anything runs."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -27,7 +27,7 @@ MAX_SCORES = 100_000_000
 MAX_CALLS = 20_000_000
 _BLOCK_NUMBERS = 2_000_000
 _BLOCK_SCORES = MAX_SCORES // 10
-"""Each step has a fixed cost, so long trials must not shrink blocks until that is all the work."""
+"""Large, because each step has a fixed cost that would dominate small blocks of long trials."""
 _BLOCK_TRIALS = 1000
 
 
@@ -65,18 +65,15 @@ def resolve(config: RunConfig, extra_templates: Sequence[str] = ()) -> Experimen
         limits=config.limits,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         version=__version__,
-        overrides=_in_short(config.set),
+        overrides=_for_title(config.set),
     )
     check_size(experiment)
-    refuse_keys(_as_stored(experiment))
-    return experiment
-
-
-def _as_stored(experiment: Experiment) -> str:
     try:
-        return experiment.model_dump_json()
+        as_stored = experiment.model_dump_json()
     except ValueError:
         raise BadInput("A label, a path or an option is not UTF-8 text. Retype it.") from None
+    refuse_keys(as_stored)
+    return experiment
 
 
 def check_size(experiment: Experiment) -> None:
@@ -95,8 +92,8 @@ def check_size(experiment: Experiment) -> None:
             )
 
 
-def _in_short(overrides: Mapping[str, Any]) -> tuple[str, ...]:
-    """Titles are published, so a file's folder is left out."""
+def _for_title(overrides: Mapping[str, Any]) -> tuple[str, ...]:
+    """The overrides for a title. A file's folder is left out, since titles get published."""
     named = {k: Path(v).name or v if isinstance(v, str) else v for k, v in overrides.items()}
     return tuple(shorten(setting, 30) for setting in write_assignments(named))
 
@@ -117,8 +114,8 @@ def _prompt_sets(folders: Sequence[str], base: Prompts) -> dict[str, Prompts]:
 
 
 def _templates(agent: AgentSpec, task: Task) -> list[str]:
-    own = [name for role in agent.roles(task.loaded.problem) for name in role.templates]
-    return [*own, *_world_templates(task), "shared/replies", *task.form.templates]
+    of_roles = [name for role in agent.roles(task.loaded.problem) for name in role.templates]
+    return [*of_roles, *_world_templates(task), "shared/replies", *task.form.templates]
 
 
 def _world_templates(task: Task) -> tuple[str, ...]:
@@ -146,10 +143,10 @@ def _entries(
                     update = {"prompts": name, "prompts_hash": digest, "label": label}
                     entry = entry.model_copy(update=update)
                 entries.setdefault(entry.identity, entry)
-    return tuple(_told_apart(entries.values()))
+    return tuple(_with_unique_labels(entries.values()))
 
 
-def _told_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
+def _with_unique_labels(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Python objects take no label=, so those of the same name are numbered."""
     seen: Counter[str] = Counter()
     for entry in entries:
@@ -163,23 +160,23 @@ def _told_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
 def _entry(agent: AgentSpec, model: ModelSpec, task: Task, episodes: int) -> Entry:
     roles, horizon = agent.roles(task.loaded.problem), task.loaded.problem.horizon
     agent.kind.check(task.loaded.problem, agent.options, episodes)
-    cast = {role.name: agent.model_for(role.name, model) for role in roles if role.prompted}
-    if shared := cast.keys() & {role.name for role in task.loaded.roles}:
+    role_models = {role.name: agent.model_for(role.name, model) for role in roles if role.prompted}
+    if shared := role_models.keys() & {role.name for role in task.loaded.roles}:
         raise BadInput(f"The agent and the task both have a role '{min(shared)}'. Rename one.")
     label = agent.label or without_paths(agent.text)
-    if any(f"{name}.model" not in agent.given for name in cast):
+    if any(f"{name}.model" not in agent.given for name in role_models):
         label, played_by = f"{label} · {without_paths(model.label)}", model.text
     else:
-        played_by = " + ".join(dict.fromkeys(spec.text for spec in cast.values()))
+        played_by = " + ".join(dict.fromkeys(spec.text for spec in role_models.values()))
     return Entry(
         label=label,
         agent=agent.text,
         model=played_by or None,
-        roles={name: spec.text for name, spec in cast.items()},
+        roles={name: spec.text for name, spec in role_models.items()},
         steps={role.name: role.doer for role in roles},
         phases={role.name: role.phase for role in roles},
         summaries={role.name: role.summary for role in roles},
-        mock=any(spec.provider == "mock" for spec in cast.values()),
+        mock=any(spec.provider == "mock" for spec in role_models.values()),
         textual=agent.kind.textual or not isinstance(task.loaded.problem, Numeric),
         block=agent.kind.block(task.loaded.problem, agent.options),
         calls=episodes * sum(role.calls(horizon) for role in (*roles, *task.loaded.roles)),
@@ -193,9 +190,9 @@ def _world_models(config: RunConfig, models: Sequence[ModelSpec], task: Task) ->
     if config.judge_model and "judge" not in roles:
         raise BadInput("This task has no role called judge. Remove --judge-model.")
     first = next((model for model in models if model.provider != "mock"), models[0])
-    player = read_model(config.world_model) if config.world_model else first
-    judge = read_model(config.judge_model) if config.judge_model else player
-    return {role: (judge if role == "judge" else player).text for role in roles}
+    world = read_model(config.world_model) if config.world_model else first
+    judge = read_model(config.judge_model) if config.judge_model else world
+    return {role: (judge if role == "judge" else world).text for role in roles}
 
 
 def _check_all_used(
@@ -213,9 +210,9 @@ def _check_all_used(
     used = {name for entry in prompted for name in _templates(parse_agent(entry.agent), task)}
     used.update(_world_templates(task), extra_templates)
     for folder, name in zip(dict.fromkeys(config.prompts), sets, strict=False):
-        own = {} if folder == DEFAULT_PROMPTS else sets[name].templates_in(expanded(folder))
-        if own and not used & own.keys():
-            raise BadInput(f"No agent here uses the templates in {folder} ({', '.join(own)}).")
+        found = {} if folder == DEFAULT_PROMPTS else sets[name].templates_in(expanded(folder))
+        if found and not used & found.keys():
+            raise BadInput(f"No agent here uses the templates in {folder} ({', '.join(found)}).")
         if len(sets) > 1 and all(entry.prompts != name for entry in prompted):
             raise BadInput(f"The prompt set '{name}' gives the same prompts as an earlier one.")
     # The world is the same for every entry, or else their results could not be paired.

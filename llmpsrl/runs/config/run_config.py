@@ -1,19 +1,13 @@
-"""What a person asks for: from the command line, from Python, from the TUI or in a TOML file."""
+"""The settings of a run, as given on the command line, in Python, the TUI or a TOML file."""
 
 import re
 import shlex
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveInt,
-    field_validator,
-)
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from llmpsrl.core import usercode
 from llmpsrl.core.options import Options, validate, write_assignments
@@ -22,22 +16,23 @@ from llmpsrl.families.task import Episodes, is_named
 
 MAX_TRIALS = 1_000_000
 DEFAULT_PROMPTS = "default"
-"""Stands for the task's own prompts, in a comparison of prompt sets."""
+"""The name of the task's unedited prompts, in a comparison of prompt sets."""
 
 Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Several = Annotated[tuple[str, ...], BeforeValidator(lambda given: _names_of(given))]
 """One name or object, or a list of them."""
+Named = Annotated[str, BeforeValidator(lambda given: name_of(given))]
 
 
 class Limits(Options):
-    """How a run may spend money and machines. None of these changes its numbers."""
+    """Limits on a run's spending and parallelism. None of them changes its results."""
 
     max_cost: NonNegativeFloat = 5.0
     token_cap: NonNegativeInt = 2_000_000
     """For hosted models with no known price."""
     max_tokens: PositiveInt | None = None
-    """A last, larger output limit for replies that thinking alone has used up."""
+    """A larger output limit, tried last when a model's thinking has used up the usual ones."""
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 32
     workers: Annotated[int, Field(ge=1, le=256)] = 1
 
@@ -47,9 +42,9 @@ class RunConfig(Limits):
     """A shipped name, a path or a class."""
     agents: Several = ()
     models: Several = ()
-    world_model: str | None = None
+    world_model: Named | None = None
     """Plays the world, where models do. The first of `models` that is not the mock, if left out."""
-    judge_model: str | None = None
+    judge_model: Named | None = None
     trials: Trials = 20
     episodes: Episodes | None = None
     seed: Seed = 0
@@ -57,17 +52,12 @@ class RunConfig(Limits):
     prompts: Several = ()
     out: Path | None = None
 
-    @field_validator("world_model", "judge_model", mode="before")
-    @classmethod
-    def _one(cls, given: Any) -> str | None:
-        return None if given is None else name_of(given)
-
     @property
     def limits(self) -> Limits:
         return Limits(**{key: getattr(self, key) for key in Limits.model_fields})
 
     def command(self) -> str:
-        """The command line that asks for the same."""
+        """The equivalent command line."""
         words = ["llmpsrl", "run", str(self.task)]
         for flag, values in (("-a", self.agents), ("-m", self.models), ("--prompts", self.prompts)):
             words += [word for value in values for word in (flag, value)]
@@ -90,29 +80,26 @@ def _names_of(given: object) -> list[str]:
 
 
 def make_config(task: Any, given: Mapping[str, Any]) -> RunConfig:
-    """`task` may be an experiment file, whose settings yield to those `given` that are not None."""
+    """`task` may be an experiment file, whose settings are overridden by those `given`."""
     given = {key: value for key, value in given.items() if value is not None}
-    path = Path(task) if isinstance(task, str | Path) else None
-    if path is None or path.suffix.lower() != ".toml" or not path.is_file():
-        return validate(RunConfig, {**given, "task": task}, "run")
-    filed = read_toml(path)
+    is_toml = isinstance(task, str | Path) and Path(task).suffix.lower() == ".toml"
+    filed = read_toml(Path(task)) if is_toml and Path(task).is_file() else {}
     if "task" not in filed and ("family" in filed or not filed.keys() & {"agents", "models"}):
         return validate(RunConfig, {**given, "task": task}, "run")
-    config = _rebased(
-        validate(RunConfig, filed, lambda location: locate(path, location)), path.parent
-    )
+    path = Path(task)
+    config = _rebased(validate(RunConfig, filed, partial(locate, path)), path.parent)
     merged = {**config, **given, "set": {**config["set"], **given.get("set", {})}}
     return validate(RunConfig, merged, "run")
 
 
 def _rebased(config: RunConfig, folder: Path) -> dict[str, Any]:
-    """The paths in an experiment file start from its folder."""
+    """The config's settings, with relative paths taken from the experiment file's folder."""
 
     def beside(name: Any) -> Any:
         return str(folder / name) if isinstance(name, str) and (folder / name).is_file() else name
 
     def code(text: str) -> str:
-        return re.sub(r"(?<=python:)[^,]+", lambda own: usercode.anchor(own[0], folder), text)
+        return re.sub(r"(?<=python:)[^,]+", lambda ref: usercode.anchor(ref[0], folder), text)
 
     task = str(config.task)
     return {

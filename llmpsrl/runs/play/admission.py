@@ -1,6 +1,6 @@
 """Spend a capped budget on whole trials, in index order.
 
-A trial starts only if the budget should finish it and all before it. If calls then turn out dearer
+A trial starts only if the budget should cover it and all before it. If calls then cost more
 than expected, later trials are held until earlier ones are done.
 """
 
@@ -57,7 +57,7 @@ class Admission:
         self._made: dict[tuple[int, int], int] = {}
         """The calls so far of each running (entry, trial), in the order in which they began."""
         self._paces: dict[tuple[int, int], float] = {}
-        """Each one's calls in an episode so far. A user's agent may make more than it declares."""
+        """Each one's mean calls an episode. A user's agent may make more than it declares."""
         self._held: set[tuple[int, int]] = set()
         self._unreviewed = 0
 
@@ -94,17 +94,17 @@ class Admission:
             self._review()
 
     def _review(self) -> None:
-        """The first trial is never held, so that a cap is used up and not merely approached."""
+        """Hold the trials that the budget may not cover. The first runs on, to use up the cap."""
         self._unreviewed, running = 0, list(self._made)
         entries = np.array([entry for entry, _ in running])
         made, owed = np.array(list(self._made.values())), np.zeros((len(running), 2))
         paces = np.array([self._paces.get(trial, 0) for trial in running])
         for entry in set(entries.tolist()):
-            own, declared = entries == entry, self._experiment.entries[entry].calls
-            calls = np.maximum(declared, paces[own] * self._experiment.episodes)
-            left = np.maximum(calls - made[own], 1)
+            rows, declared = entries == entry, self._experiment.entries[entry].calls
+            calls = np.maximum(declared, paces[rows] * self._experiment.episodes)
+            left = np.maximum(calls - made[rows], 1)
             halfway = self._experiment.episodes * (1 - left / calls / 2)
-            owed[own] = left[:, None] * self._trends[entry].at(halfway)
+            owed[rows] = left[:, None] * self._trends[entry].at(halfway)
         room = self._budget.room
         over: Any = ((owed.cumsum(axis=0) > [room.dollars, room.tokens]) & (owed > 0)).any(axis=1)
         self._held = {trial for trial, late in zip(running[1:], over[1:], strict=True) if late}

@@ -1,4 +1,4 @@
-"""Put a model behind a role: connected, metered, journalled and retried."""
+"""Connect each role to its model, with metering, journalling and retries."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
@@ -42,8 +42,8 @@ def check_model(model: str) -> None:
 
 
 @dataclass(frozen=True)
-class _After:
-    """A model whose calls first wait for something."""
+class _Delayed:
+    """A model that awaits `before` ahead of each call."""
 
     before: Callable[[Place], Awaitable[object]]
     model: Model
@@ -80,7 +80,7 @@ class Backends:
         self.budget = Budget(Spend(limits.max_cost, limits.token_cap), run.spent())
         self._stand_in, self._await_turn = stand_in, await_turn
         self._run, self._limits, self._listener = run, limits, listener
-        self._connections = Connections(lambda news: listener(Notice(news)))
+        self._connections = Connections(lambda text: listener(Notice(text)))
         self._models: dict[str, _Connected] = {}
         self._limiters: dict[str, Limiter] = defaultdict(lambda: Limiter(limits.concurrency))
 
@@ -94,9 +94,9 @@ class Backends:
             wrapped = Retrying(wrapped, shared.limiter, shared.outage, self._announce_wait)
         if isinstance(served := shared.model, ServedModel):
             # An SDK takes a second to load, and a call that is interrupted then was never sent.
-            wrapped = _After(lambda _: served.client.open(), wrapped)
+            wrapped = _Delayed(lambda _: served.client.open(), wrapped)
         if self._await_turn:
-            wrapped = _After(self._await_turn, wrapped)
+            wrapped = _Delayed(self._await_turn, wrapped)
         last_limit = self._limits.max_tokens or 0
         return Backend(wrapped, spec.name, spec.output_limits, last_limit, stream, scored)
 

@@ -1,4 +1,4 @@
-"""Play a block of a numeric agent's trials. Wherever that is done, the numbers are the same."""
+"""Play a block of a numeric agent's trials. The results are the same in any process or machine."""
 
 from dataclasses import dataclass
 
@@ -27,10 +27,9 @@ def play_block(task: Task, block: Block, observer: LoopObserver | None = None) -
     truth = env.truth if spec.kind.sees_truth else None
     context = AgentContext(loaded.problem, len(trials), rng, truth=truth, episodes=block.episodes)
     # Numeric agents never wait, so their coroutines run to the end without an event loop.
+    playing = play(env, spec.build(context), trials, block.episodes, observer or LoopObserver())
     try:
-        play(env, spec.build(context), trials, block.episodes, observer or LoopObserver()).send(
-            None
-        )
+        playing.send(None)
     except StopIteration as finished:
         scores: Scores = finished.value
         return scores

@@ -1,16 +1,15 @@
-"""Try a task out on the mock, leaving nothing behind."""
+"""Check a task and its prompts by playing them on the mock. Nothing is stored."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
 from llmpsrl.agents.catalog import fitting
-from llmpsrl.core.errors import BadInput, Stopped
+from llmpsrl.core.errors import BadInput
 from llmpsrl.core.sync import wait_for
 from llmpsrl.llm.model import Message
 from llmpsrl.llm.prompts.templates import Prompts, TemplateFault
 from llmpsrl.runs.config.experiment import Entry, Experiment
-from llmpsrl.runs.play.dry_run import MockJournal, MockTrial, play_on_mock
+from llmpsrl.runs.play.dry_run import MockTrial, play_on_mock
 
 _MORE_SEEDS = 4
 
@@ -20,7 +19,7 @@ class EntryCheck:
     entry: Entry
     mock_trial: MockTrial
     prompts: dict[str, tuple[Message, ...]]
-    """The first of each role."""
+    """The first prompt of each role."""
 
 
 @dataclass(frozen=True)
@@ -53,36 +52,24 @@ async def check_task(experiment: Experiment) -> TaskCheck:
 
 
 def try_prompts(experiment: Experiment) -> None:
-    """A run keeps its templates, so one that fails only when rendered must fail before it."""
+    """Render the user's templates once. A run stores them, so a fault must be found before it."""
     for index, entry in enumerate(experiment.entries):
         if entry.roles and experiment.prompts_of(entry).files:
             try:
-                wait_for(_check_entry(experiment, index, calls=0, journal_type=_LenientJournal))
+                wait_for(_check_entry(experiment, index, calls=0, lenient=True))
             except TemplateFault:
                 raise
             except BadInput:
-                continue  # The run reports a fault in the user's code, and goes on once mended.
+                continue  # The run itself reports errors in user code, and resumes after a fix.
 
 
-class _LenientJournal(MockJournal):
-    """A task may well reject the mock's actions, which says nothing of the templates."""
-
-    async def journalled(
-        self, produce: Callable[[], Awaitable[Any]], *, live: bool, placeholder: Any
-    ) -> Any:
-        try:
-            return await super().journalled(produce, live=live, placeholder=placeholder)
-        except Stopped:
-            return placeholder
-
-
-async def _check_entry(experiment: Experiment, index: int, **staging: Any) -> EntryCheck:
-    entry, first = experiment.entries[index], await play_on_mock(experiment, index, **staging)
+async def _check_entry(experiment: Experiment, index: int, **options: Any) -> EntryCheck:
+    entry, first = experiment.entries[index], await play_on_mock(experiment, index, **options)
     prompts = first.first_prompts
     # A game that is won at once never reaches the updater, whose template would go untried.
     for more in range(1, 1 + _MORE_SEEDS * experiment.traits.game):
         if missing := {*entry.roles, *experiment.world} - prompts.keys():
             other = experiment.model_copy(update={"seed": experiment.seed + more})
-            found = (await play_on_mock(other, index, **staging)).first_prompts
+            found = (await play_on_mock(other, index, **options)).first_prompts
             prompts |= {role: found[role] for role in found if role in missing}
     return EntryCheck(entry, first, prompts)

@@ -15,7 +15,7 @@ import sys
 import time
 import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from llmpsrl.core.errors import BadInput, Stopped, missing_extra
@@ -34,14 +34,14 @@ CONNECT_SECONDS, FIRST_WORKER_SECONDS = 10.0, 10.0
 SILENCE_SECONDS, NO_WORKER_SECONDS = 60.0, 60.0
 _POLL_SECONDS = 0.5
 _BLOCKS_A_WORKER = 2
-"""One that it plays, and one that waits for it."""
+"""One is being played, and one is queued."""
 _FETCHED_AT_ONCE = 4
 """Other results wait on their workers, so this process's memory does not grow with the cluster."""
 _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:.]+\]):(?P<port>\d{1,5})", re.ASCII)
 
 
 def check_cluster(address: str, experiment: Experiment) -> tuple[str, ...]:
-    """Raises `BadInput` unless every worker can play the experiment. Gives what to tell users."""
+    """Raises `BadInput` unless every worker can play the experiment. Returns notices to show."""
     written = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
     if not (written and 0 < int(written["port"]) < 2**16):
         raise BadInput(
@@ -70,12 +70,9 @@ def check_cluster(address: str, experiment: Experiment) -> tuple[str, ...]:
 async def on_cluster(address: str, task: Task) -> AsyncIterator["ClusterExecutor"]:
     with _quiet():
         async with _connected(address) as client:
-            cluster = ClusterExecutor(address, client, task)
-            try:
+            with closing(ClusterExecutor(address, client, task)) as cluster:
                 await cluster.start()
                 yield cluster
-            finally:
-                cluster.stop()
 
 
 class ClusterExecutor:
@@ -84,10 +81,10 @@ class ClusterExecutor:
         self._packed = remote.pack(task)
         self._shared: Any = None
         self._threads: dict[str, int] = {}
-        """Of each worker."""
-        self._staffed = asyncio.Event()
+        """The number of threads of each worker."""
+        self._has_workers = asyncio.Event()
         self._fetching = asyncio.Semaphore(_FETCHED_AT_ONCE)
-        self._trouble = asyncio.create_task(self._watch())
+        self._failure = asyncio.create_task(self._watch())
 
     @property
     def width(self) -> int:
@@ -103,21 +100,21 @@ class ClusterExecutor:
         )
 
     async def start(self) -> None:
-        await self._unless_trouble(self._staffed.wait())
-        self._check_python(await self._unless_trouble(self._client.get_versions()))
+        await self._unless_failed(self._has_workers.wait())
+        self._check_python(await self._unless_failed(self._client.get_versions()))
 
-    def stop(self) -> None:
-        self._trouble.cancel()
+    def close(self) -> None:
+        self._failure.cancel()
 
     async def check(self, blocks: Sequence[Block]) -> None:
         job = (remote.VERSIONS, self._packed, [vars(block) for block in blocks], False)
-        # A worker that is leaving gives no answer, and one that comes is checked with each block.
+        # A worker that is leaving gives no answer. One that joins is checked with each block.
         answers = self._client.run(_by_value(), *job, on_error="ignore")
-        for answer in (await self._unless_trouble(answers)).values():
+        for answer in (await self._unless_failed(answers)).values():
             _accepted(answer)
 
     async def play(self, block: Block) -> Scores:
-        (fields,) = _accepted(await self._unless_trouble(self._play(block)))
+        (fields,) = _accepted(await self._unless_failed(self._play(block)))
         return Scores(**fields)
 
     async def _play(self, block: Block) -> Any:
@@ -137,15 +134,15 @@ class ClusterExecutor:
                 "Read their logs, give them more memory if need be, and resume."
             ) from None
 
-    async def _unless_trouble(self, work: Awaitable[T]) -> T:
+    async def _unless_failed(self, work: Awaitable[T]) -> T:
         job = asyncio.ensure_future(work)
         try:
-            await asyncio.wait([job, self._trouble], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([job, self._failure], return_when=asyncio.FIRST_COMPLETED)
         finally:
             done = job.done()
             job.cancel()
         if not done:
-            raise Stopped(self._trouble.result())
+            raise Stopped(self._failure.result())
         if job.cancelled() or (job.exception() and self._client.status != "running"):
             raise Stopped(self._lost)
         try:
@@ -158,16 +155,16 @@ class ClusterExecutor:
         return f"The scheduler at {self._address} was lost. Start it again, then resume."
 
     async def _watch(self) -> str:
-        """Keeps count of the workers. Ends, with the reason, when the cluster is of no more use."""
+        """Track the workers until the cluster becomes unusable, and then return the reason."""
         deadline = time.monotonic() + FIRST_WORKER_SECONDS
         while self._client.status == "running":
             try:
                 async with asyncio.timeout(SILENCE_SECONDS):
                     self._threads = await self._client.nthreads()
-            except (OSError, RuntimeError):  # The second is that of a closed client.
+            except (OSError, RuntimeError):  # A closed client raises RuntimeError.
                 break
             if self._threads:
-                self._staffed.set()
+                self._has_workers.set()
                 deadline = time.monotonic() + NO_WORKER_SECONDS
             elif time.monotonic() > deadline:
                 return (
@@ -213,12 +210,12 @@ async def _connected(address: str) -> AsyncIterator[Any]:
     distributed, client = importlib.import_module("distributed"), None
     try:
         try:
-            # Dask's own limit leaves out the wait for a first word from whatever answers.
+            # Dask's timeout does not cover the wait for the server's first message.
             async with asyncio.timeout(1.2 * CONNECT_SECONDS):
                 options = {"timeout": CONNECT_SECONDS, "set_as_default": False}
                 client = distributed.Client(address, asynchronous=True, name="llmpsrl", **options)
                 await client
-        except Exception as error:  # What listens there may be anything.
+        except Exception as error:  # Any kind of server may be listening at the address.
             cause = shorten(str(error.__cause__ or error), 200).rstrip(".") or "no answer"
             raise Stopped(
                 f"Cannot reach a Dask scheduler at {address} ({cause.rpartition('>: ')[2]}). "
@@ -233,7 +230,7 @@ async def _connected(address: str) -> AsyncIterator[Any]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Dask logs a traceback for each fault that is told here in a sentence."""
+    """Silence Dask, which logs a traceback for each fault that is reported here in a sentence."""
     importlib.import_module("distributed")
     logs = {log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))}
     for log in logs:

@@ -1,14 +1,11 @@
 """Check whether a setting tests exploration at all, by playing greedy against an exact agent.
 
-A run's own trials are usually too few to tell. So a run with a prompted agent, or with a few trials
-of these two, also stores this.
+A run usually has too few trials to decide that. So a run with a prompted agent, or with only a few
+trials of these two agents, also plays and stores these control trials.
 """
-
-from collections.abc import Mapping
 
 from llmpsrl.agents.catalog import AGENTS
 from llmpsrl.runs.config.experiment import Experiment
-from llmpsrl.runs.events import Scores
 from llmpsrl.runs.play.blocks import Block
 
 CONTROL = "control"
@@ -32,7 +29,3 @@ def control_blocks(experiment: Experiment) -> list[Block]:
     trials = range(min(_TRIALS, experiment.block_size, affordable))
     blocks = [Block(name, experiment.seed, trials, experiment.episodes) for name in agents]
     return blocks if len(trials) > 1 else []
-
-
-def summarise_control(scores: Mapping[str, Scores]) -> dict[str, list[float]]:
-    return {agent: each.regret.sum(axis=1).tolist() for agent, each in scores.items()}

@@ -1,4 +1,4 @@
-"""What a run would cost, from a rehearsal on the mock."""
+"""Estimate what a run would cost, from a trial on the mock."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
@@ -46,7 +46,7 @@ class MockTrial:
 
     @property
     def first_prompts(self) -> dict[str, tuple[Message, ...]]:
-        """By role."""
+        """The first prompt of each role."""
         prompts: dict[str, tuple[Message, ...]] = {}
         for call in self.calls:
             prompts.setdefault(call.place.role, call.messages)
@@ -55,7 +55,7 @@ class MockTrial:
 
 @dataclass(frozen=True)
 class EntryForecast:
-    """For all of one entry's trials."""
+    """The estimate for all of one entry's trials."""
 
     entry: Entry
     mock_trial: MockTrial
@@ -84,7 +84,7 @@ class Forecast:
         return _total(known) if len(known) == len(self.estimates) else None
 
     def odds_of_passing(self, cap: float) -> str | None:
-        """As a verb, or None if no known cost reaches the cap."""
+        """How likely the cost is to pass the cap, in words. None if no known cost reaches it."""
         if self.dollars is None or self.dollars.high <= cap:
             return None
         return "will probably" if self.dollars.low > cap else "may"
@@ -94,13 +94,20 @@ def _total(spans: Sequence[Span]) -> Span:
     return Span(sum(span.low for span in spans), sum(span.high for span in spans))
 
 
-class MockJournal(TrialJournal):
-    """The journal of a rehearsal, in which no step of a live task is taken."""
+class _MockJournal(TrialJournal):
+    """A journal that takes no step of a live task."""
+
+    lenient = False
 
     async def journalled(
         self, produce: Callable[[], Awaitable[Any]], *, live: bool, placeholder: Any
     ) -> Any:
-        return placeholder if live else await produce()
+        try:
+            return placeholder if live else await produce()
+        except Stopped:
+            if self.lenient:
+                return placeholder
+            raise
 
 
 async def play_on_mock(
@@ -109,18 +116,20 @@ async def play_on_mock(
     *,
     calls: int = _MOCK_CALLS,
     words: int = 0,
-    journal_type: type[MockJournal] = MockJournal,
+    lenient: bool = False,
 ) -> MockTrial:
-    """Spends nothing, stores nothing, and takes no step of a live task.
+    """Play about `calls` calls of a trial. This spends and stores nothing, and takes no live step.
 
-    It plays about so many `calls`, and the mock adds so many `words` to its free text.
+    The mock adds `words` words to its free text. `lenient` passes over a task that rejects the
+    mock's actions, which says nothing about the templates.
     """
     per_episode = experiment.entries[entry].calls // experiment.episodes
     episodes = min(experiment.episodes, max(2, calls // max(1, per_episode)))
     shortened = experiment.model_copy(update={"episodes": episodes})
     with RunWriter.in_memory({}) as store:
         backends = Backends(store, experiment.limits, stand_in=Mock(words=words))
-        journal = journal_type(store, entry, 0)
+        journal = _MockJournal(store, entry, 0)
+        journal.lenient = lenient
         try:
             async with aclosing(backends):
                 scores = await play_trial(shortened, backends, journal)
@@ -141,7 +150,7 @@ async def forecast(experiment: Experiment) -> Forecast:
 
 
 async def _world_on_mock(experiment: Experiment, index: int, *, words: int) -> MockTrial:
-    """Only the world's calls. A user's agent may have costs of its own, so another stands in."""
+    """A trial's world calls alone. `naive` replaces the user's agent, which may cost money."""
     entry, stored = experiment.entries[index], experiment.prompt_sets[0]
     stand_in = entry.model_copy(update={"agent": "naive", "roles": {"actor": "mock"}})
     prompts = stored.model_copy(update={"sources": {**Prompts.shipped().sources, **stored.sources}})
@@ -167,7 +176,7 @@ def _estimate(
     for role, calls in by_role.items():
         share = experiment.trials * len(calls) / seen
         longer = [call for call in wordy.calls if call.place.role == role]
-        low, high = _cheap_call(calls), _dear_call(longer or calls, most / seen)
+        low, high = _low_usage(calls), _high_usage(longer or calls, most / seen)
         tokens.append(Span(low.total * least * share, high.total * most * share))
         if price := meter_of(calls[0].model).price:
             dollars.append(Span(price.cost(low) * least * share, price.cost(high) * most * share))
@@ -180,15 +189,15 @@ def _estimate(
     )
 
 
-def _cheap_call(calls: Sequence[Call]) -> Usage:
+def _low_usage(calls: Sequence[Call]) -> Usage:
     prompt = fmean(call.reply.usage.input for call in calls)
     reply = fmean(call.reply.usage.output for call in calls)
     cached = min(estimate_tokens(calls[0].messages[0].text), prompt)
     return Usage(int(0.7 * prompt), int(0.7 * reply), cache_read=int(0.7 * cached))
 
 
-def _dear_call(calls: Sequence[Call], stretch: float) -> Usage:
-    """A prompt that is still growing is taken to go on growing."""
+def _high_usage(calls: Sequence[Call], stretch: float) -> Usage:
+    """A high estimate for one call. A prompt that is still growing is assumed to keep growing."""
     prompts = [call.reply.usage.input for call in calls]
     growth = stretch if prompts[-1] > 1.3 * median(prompts) else 1
     thinking = _THINKING_TOKENS if parse_model(calls[0].model).thinks else 0
@@ -198,7 +207,7 @@ def _dear_call(calls: Sequence[Call], stretch: float) -> Usage:
 
 
 def show_spans(estimate: EntryForecast | Forecast) -> list[str]:
-    """The calls, the tokens and the cost."""
+    """The ranges of the calls, the tokens and the cost, as text."""
 
     def between(span: Span, show: Callable[[float], str]) -> str:
         return "–".join(dict.fromkeys(map(show, span)))

@@ -1,4 +1,4 @@
-"""Where blocks of numeric trials are played, off the event loop: a thread, or local processes."""
+"""Play blocks of numeric trials off the event loop, on a thread or in local processes."""
 
 import asyncio
 import signal
@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -49,9 +49,8 @@ async def in_thread(task: Task) -> AsyncIterator[BlockExecutor]:
     loop, observer = asyncio.get_running_loop(), _Interruptible()
     with ThreadPoolExecutor(1) as thread:
         try:
-            yield _Local(
-                1, lambda block: loop.run_in_executor(thread, play_block, task, block, observer)
-            )
+            play = partial(play_block, task, observer=observer)
+            yield _Local(1, lambda block: loop.run_in_executor(thread, play, block))
         finally:
             observer.stop.set()
 
@@ -66,7 +65,7 @@ async def in_processes(run: Path, processes: int) -> AsyncIterator[BlockExecutor
 
     async def play(block: Block) -> Scores:
         try:
-            # Shielded: the pool fails the futures that it kills, which a cancelled one forbids.
+            # Shielded: the pool sets an error on a future that it kills, which fails if cancelled.
             future = asyncio.wrap_future(pool.submit(_play_in_worker, run, block))
             future.add_done_callback(asyncio.Future.exception)
             scores: Scores = await asyncio.shield(future)

@@ -114,7 +114,7 @@ class TrialJournal:
         return earlier
 
     def _replay_world(self) -> None:
-        """A live step is not taken again, so the calls that it made are passed over here."""
+        """Replay the world's calls of a live step, since the step itself is not taken again."""
         while (place := next(iter(self._earlier), None)) and place.role in self.world_roles:
             if (place.episode, place.step) != self._now:
                 break

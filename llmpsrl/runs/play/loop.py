@@ -1,4 +1,4 @@
-"""The one loop in which every agent meets every environment."""
+"""The agent-environment loop, which every agent and every task uses."""
 
 import numpy as np
 
@@ -39,7 +39,7 @@ async def play(
                 lost += step_regret
                 earned += step.reward
                 observer.stepped(step, step_regret)
-                # What can no longer be used is not learnt: that would be a paid call.
+                # The trial's final step is not observed: that could be a paid call with no use.
                 if not (env.solved or (last and env.episode_over)):
                     await agent.observe(step)
                 state, taken = step.next_state, taken + 1

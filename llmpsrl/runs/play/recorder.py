@@ -48,17 +48,15 @@ class TrialRecorder(LoopObserver):
         self._note_belief()
         self._journal.move_to(episode, step)
         self._turns += 1
-        form = self._form
+        form, journal = self._form, self._journal
         if phase == "learn" and isinstance(form, ExactForm) and form.problem.fits_in_prompt:
-            self._journal.note("exact", write_belief(form.to_belief(self._posterior)))
+            journal.note("exact", write_belief(form.to_belief(self._posterior)))
         for text in self._edits.get(self._turns, ()):
             self._apply(text)
         if self._gate:
-            self._journal.store.flush()
+            journal.store.flush()
             edit = self._edit if self._editable else None
-            await self._gate(
-                Turn(self._journal.entry, self._journal.trial, episode, step, phase, edit)
-            )
+            await self._gate(Turn(journal.entry, journal.trial, episode, step, phase, edit))
 
     def stepped(self, step: Step, regret: Array) -> None:
         form, posterior = self._form, self._posterior

@@ -1,4 +1,4 @@
-"""What a cluster's worker does. Plain values go in and out, so its scheduler needs no llmpsrl."""
+"""The code that a cluster worker runs. It passes plain values, so schedulers need no llmpsrl."""
 
 import hashlib
 import threading
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from llmpsrl.agents.spec import parse_agent
-from llmpsrl.core.errors import BadInput, LlmpsrlError
+from llmpsrl.core.errors import LlmpsrlError
 from llmpsrl.core.version import __version__
 from llmpsrl.families.task import Task
 from llmpsrl.runs.play.blocks import Block, play_block
@@ -51,10 +51,15 @@ def serve(
 ) -> list[dict[str, Any]] | str:
     """Check that `blocks` can be played here, and perhaps `play` them.
 
-    Takes the fields of each `Block`. Gives those of each `Scores`, or else what is wrong.
+    Takes the fields of each `Block`. Returns those of each `Scores`, or else an error message.
     """
     try:
-        _check_same(versions)
+        for name, version in versions.items():
+            if VERSIONS.get(name, version) != version:
+                return (
+                    f"It has {name} {VERSIONS[name]} and this machine has {version}, so its "
+                    "numbers could differ. Install the same one there, and restart the worker."
+                )
         task, wanted = _unpack(packed), [Block(**fields) for fields in blocks]
         for block in wanted:
             spec = parse_agent(block.agent)
@@ -65,12 +70,3 @@ def serve(
             return [vars(play_block(task, block)) for block in wanted]
     except LlmpsrlError as error:
         return str(error)
-
-
-def _check_same(wanted: dict[str, str]) -> None:
-    for name, version in wanted.items():
-        if VERSIONS.get(name, version) != version:
-            raise BadInput(
-                f"It has {name} {VERSIONS[name]} and this machine has {version}, so its numbers "
-                "could differ. Install the same one there, and restart the worker."
-            )

@@ -1,4 +1,4 @@
-"""Play whatever a run has left: textual trials side by side, and numeric blocks off the loop."""
+"""Play a run's unfinished trials: textual ones concurrently, and numeric ones on an executor."""
 
 import asyncio
 import heapq
@@ -15,7 +15,7 @@ from llmpsrl.runs.events import Answered, Event, Finished, Halted, Listener, Sco
 from llmpsrl.runs.play.admission import Admission
 from llmpsrl.runs.play.backends import Backends
 from llmpsrl.runs.play.blocks import Block
-from llmpsrl.runs.play.control import CONTROL, control_blocks, summarise_control
+from llmpsrl.runs.play.control import CONTROL, control_blocks
 from llmpsrl.runs.play.executors import BlockExecutor
 from llmpsrl.runs.play.journal import CaughtUp, Diverged, TrialJournal
 from llmpsrl.runs.play.recorder import Gate
@@ -64,7 +64,7 @@ class Scheduler:
         self._listener(event)
 
     def _left(self, *, textual: bool) -> Iterator[tuple[int, range]]:
-        """In index order across entries, so that a run that stops has trials to compare."""
+        """The unfinished blocks, by trial number, so that a stopped run has trials to compare."""
         experiment = self._experiment
         entries = [i for i, entry in enumerate(experiment.entries) if entry.textual == textual]
         each = (zip(repeat(i), experiment.blocks(experiment.entries[i])) for i in entries)
@@ -79,7 +79,7 @@ class Scheduler:
             raise CaughtUp("The journal has no more calls.")
 
         for entry, trial in self._store.begun():
-            # An agent that calls no model of ours has no journal, and may have costs of its own.
+            # A user's agent that makes no journalled calls may cost money each time it plays.
             if (entry, trial) not in self._finished and self._experiment.entries[entry].calls:
                 journal = TrialJournal(
                     self._store, entry, trial, ignore, caught_up, self._experiment.world
@@ -103,14 +103,14 @@ class Scheduler:
                         self._running += 1
                         group.create_task(self._play_trial(entry, trial))
                         break
-                    await self._change()
+                    await self._wait_for_change()
 
     async def _await_turn(self, place: Place) -> None:
         while self._admission.holds(place.entry, place.trial):
-            await self._change()
+            await self._wait_for_change()
             self._check_not_halted(place.entry)
 
-    async def _change(self) -> None:
+    async def _wait_for_change(self) -> None:
         """Wait until a call is answered or a trial ends."""
         self._changed.clear()
         await self._changed.wait()
@@ -167,7 +167,8 @@ class Scheduler:
         if self._store.meta(CONTROL) is None and (blocks := control_blocks(self._experiment)):
             with suppress(Stopped):
                 scores = {block.agent: await executor.play(block) for block in blocks}
-                self._store.set_meta(CONTROL, summarise_control(scores))
+                totals = {agent: each.regret.sum(axis=1).tolist() for agent, each in scores.items()}
+                self._store.set_meta(CONTROL, totals)
 
     def _finish(self, entry: int, scores: Scores) -> None:
         self._store.add_scores(entry, scores)
@@ -178,14 +179,14 @@ class Scheduler:
             raise Stopped(self.halted[entry])
 
     def _halt(self, entry: int, error: LlmpsrlError) -> None:
-        """Calls in flight are not cancelled: they are paid for, and so are journalled."""
+        """Stop an entry. Its calls in flight are paid for, so they finish and are journalled."""
         entries, reason = [entry], str(error)
         if isinstance(error, Stopped):
             reason = error.with_remedy()
             for limit, least in error.needs.items():
                 self.needs[limit] = max(least, self.needs.get(limit, 0))
         if isinstance(error, CapReached):
-            # Trials that one entry cannot match would buy no comparison.
+            # The other capped entries stop too: their further trials could not be compared.
             entries += filter(self._admission.is_capped, range(len(self._experiment.entries)))
         for stopped in entries:
             if stopped not in self.halted:

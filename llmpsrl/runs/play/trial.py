@@ -44,11 +44,13 @@ async def begin_trial(
     # The paths of users' code are left out, so that a moved folder gives the same numbers.
     models = tuple(sorted((role, without_paths(model)) for role, model in entry.roles.items()))
     stream = repr((without_paths(entry.agent), models))
-    cast = {role: backends.backend(model, journal, stream) for role, model in entry.roles.items()}
+    by_role = {
+        role: backends.backend(model, journal, stream) for role, model in entry.roles.items()
+    }
     for role, model in experiment.world.items():
-        cast[role] = backends.backend(model, journal, "world", scored=False)
+        by_role[role] = backends.backend(model, journal, "world", scored=False)
     prompts = experiment.prompts_of(entry)
-    asker = Asker(seed, prompts, cast, journal)
+    asker = Asker(seed, prompts, by_role, journal)
     services = Services(asker, journal.journalled, task.description)
     played = journal.trial if instance is None else instance
     env = task.loaded.environment(seed, range(played, played + 1), services)

@@ -20,7 +20,7 @@ _UNLOCKED_VFS = "win32-none" if os.name == "nt" else "unix-none"
 _NOT_DAMAGE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_FULL", "SQLITE_BUSY")
 
 # `dropped` marks the rows of trials that were restarted: they stay, and stay billed.
-# A row whose `checksum` is NULL is taken on trust.
+# A row whose `checksum` is NULL is not verified.
 SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
@@ -67,7 +67,7 @@ def run_file(run: str | Path) -> Path:
 
 
 def log_of(file: Path) -> Path:
-    """Holds the latest commits while a run is open for writing, and after a kill."""
+    """The write-ahead log. It holds the latest commits while a run is written, and after a kill."""
     return file.with_name(f"{file.name}-wal")
 
 
@@ -90,10 +90,12 @@ def open_to_read(file: Path) -> sqlite3.Connection:
         try:
             return _connect(file, "mode=ro")
         except sqlite3.OperationalError as error:
-            if not _name(error).startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR")):
+            if not _error_name(error).startswith(
+                ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR")
+            ):
                 raise
         # A log is read through an index file, which a full or read-only folder has no place for.
-        # A writer would have made one, so there is none, and the index can be kept in memory.
+        # A writer would have made the index, so none is active and it can be kept in memory.
         if log_of(file.resolve()).exists():
             return _connect(file, f"mode=ro&vfs={_UNLOCKED_VFS}", locking="EXCLUSIVE")
         return _connect(file, "immutable=1")
@@ -135,14 +137,14 @@ def verified(row: tuple[Any, ...], columns: int) -> tuple[Any, ...]:
 
 @contextmanager
 def readable(file: Path) -> Iterator[None]:
-    """Around whatever reads the file, or decodes what it holds."""
+    """Turn an error in reading or decoding the file into `BadInput`."""
     try:
         yield
     except LlmpsrlError:
         raise
     except (sqlite3.Error, ValueError, TypeError, LookupError, AttributeError) as error:
         remedy = "It is damaged: restore it from a copy"
-        if _name(error).startswith(_NOT_DAMAGE):
+        if _error_name(error).startswith(_NOT_DAMAGE):
             remedy = "Check its permissions, its disk and what else has it open"
         cause = shorten(str(error), 120)
         raise BadInput(f"Cannot read the run {file}: {cause}. {remedy}.") from None
@@ -155,5 +157,5 @@ def unwritable(file: Path, error: sqlite3.Error) -> Stopped:
     )
 
 
-def _name(error: Exception) -> str:
+def _error_name(error: Exception) -> str:
     return getattr(error, "sqlite_errorname", "")

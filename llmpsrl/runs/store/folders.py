@@ -1,4 +1,4 @@
-"""Name a new run's folder, and find the runs that there are."""
+"""Name a new run's folder, and list the existing runs."""
 
 import re
 from contextlib import suppress

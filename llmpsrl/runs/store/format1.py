@@ -43,7 +43,7 @@ def upgrade_experiment(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def calls_before(events: Sequence[TrialEvent], calls: Sequence[Call]) -> list[int]:
-    """For each event, how many calls came before it: all that it can have followed from."""
+    """For each event, how many calls came before it, inferred from the order within a step."""
     topics = [event.topic if isinstance(event, Noted) else "" for event in events]
     counts, count = [], 0
     for position, (event, topic) in enumerate(zip(events, topics, strict=True)):

@@ -46,11 +46,11 @@ class Spending:
     """US dollars, or None if the price is unknown."""
     seconds: float
     invalid: int
-    """Replies that could not be used."""
+    """The number of replies that could not be used."""
     dropped: bool
-    """The trial was restarted after these calls."""
+    """Whether the trial was restarted after these calls."""
     began: float | None = None
-    """When the first reply came, which tells a copy of these calls from a repeat of them."""
+    """When the first reply came. It distinguishes a copy of these calls from a repeat of them."""
 
 
 class Halt(NamedTuple):
@@ -85,7 +85,7 @@ class RunReader:
         self._db.close()
 
     def _rows(self, query: str, *values: object, read: Callable[..., T]) -> list[T]:
-        """`read` of each row's columns. Whatever it cannot decode counts as damage."""
+        """Apply `read` to each row's columns. A row that it cannot decode counts as damage."""
         with readable(self.file):
             return [read(*row) for row in self._db.execute(query, values).fetchall()]
 
@@ -100,7 +100,8 @@ class RunReader:
 
     def meta(self, key: str) -> Any:
         """JSON stored under a key, or None."""
-        rows = self._rows("SELECT * FROM meta WHERE key = ?", key, read=_value)
+        query = "SELECT * FROM meta WHERE key = ?"
+        rows = self._rows(query, key, read=lambda *row: json.loads(verified(row, 2)[1]))
         return rows[0] if rows else None
 
     def halt(self) -> Halt:
@@ -157,7 +158,7 @@ class RunReader:
         )
 
     def spent(self) -> Spend:
-        """What counts against the caps."""
+        """The spending that counts against the caps."""
         return self._rows(
             "SELECT total(cost), total(capped_tokens) FROM (SELECT cost, capped_tokens FROM calls "
             "UNION ALL SELECT cost, capped_tokens FROM charges)",
@@ -173,7 +174,7 @@ class RunReader:
         )
 
     def begun(self) -> list[tuple[int, int]]:
-        """Every (entry, trial) that has a story."""
+        """Every (entry, trial) that has stored events."""
         query = "SELECT entry, trial FROM moments WHERE position = 0 ORDER BY 1, 2"
         return self._rows(query, read=lambda entry, trial: (index(entry), index(trial)))
 
@@ -213,15 +214,12 @@ class RunReader:
         )
 
     def inputs(self, entry: int, trial: int, kind: str) -> dict[int, Any]:
-        """What came from outside, by position. None stands for an input that never arrived."""
-        rows = self._rows(
+        """A trial's stored inputs of one kind, by position. None is one that never arrived."""
+        query = (
             "SELECT position, value FROM inputs "
-            "WHERE entry = ? AND trial = ? AND kind = ? AND NOT dropped",
-            entry,
-            trial,
-            kind,
-            read=lambda position, value: (position, json.loads(value)),
+            "WHERE entry = ? AND trial = ? AND kind = ? AND NOT dropped"
         )
+        rows = self._rows(query, entry, trial, kind, read=lambda at, text: (at, json.loads(text)))
         return dict(rows)
 
 
@@ -244,11 +242,6 @@ def _event(text: str) -> tuple[TrialEvent, int | None]:
 def _block(*row: Any) -> tuple[Any, ...]:
     """A row of `scores`, from `first` to `reward`."""
     return verified(row, 7)[1:]
-
-
-def _value(*row: Any) -> Any:
-    """Of a row of `meta`."""
-    return json.loads(verified(row, 2)[1])
 
 
 def _spending(*row: Any) -> Spending:

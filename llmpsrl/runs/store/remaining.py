@@ -24,7 +24,7 @@ class RemainingWork(NamedTuple):
 
 
 def cost_to_finish(run: RunReader) -> RemainingWork:
-    """At the rate of the run's own calls so far, and as if every episode is played."""
+    """An estimate from the mean cost of the run's calls so far, if every episode is played."""
     experiment, finished = run.experiment(), run.finished()
     done: Counter[int] = Counter()
     for (index, _), count in finished.items():
@@ -60,7 +60,7 @@ def how_to_resume(run: RunReader, cluster: str | None = None) -> str:
 
 
 def _limits_to_finish(run: RunReader, left: RemainingWork) -> dict[str, str]:
-    """Those that must be raised, with a margin."""
+    """The limits that must be raised to finish, with their new values, which include a margin."""
     needs, spent, limits = run.halt().needs, run.spent(), {}
     dollars = needs.get("max_cost", spent.dollars) + _MARGIN * (left.dollars or 0)
     if "max_cost" in needs and left.dollars is None:

@@ -45,7 +45,7 @@ class RunWriter(RunReader):
         """The file appears whole or not at all."""
         file, draft = folder / FILE_NAME, folder / f"{FILE_NAME}.new"
         with _locked(folder) as lock:
-            # SQLite would take the log of a killed run that has been moved away for the new one's.
+            # A log left by a killed run counts too, since SQLite would apply it to the new file.
             if taken := [each.name for each in (file, log_of(file)) if each.exists()]:
                 raise BadInput(
                     f"{folder} already holds a run ({taken[0]}). Resume it, or choose another "
@@ -80,7 +80,7 @@ class RunWriter(RunReader):
         return store
 
     def close(self) -> None:
-        # Leaves one file that opens anywhere. With a reader about, the log stays beside it.
+        # Merges the log into the file, which then opens anywhere. An open reader prevents that.
         try:
             with suppress(sqlite3.Error, Stopped):
                 self.flush()
@@ -116,7 +116,7 @@ class RunWriter(RunReader):
         self.set_meta("needs", halt.needs)
 
     def add_event(self, position: int, event: TrialEvent, calls_before: int) -> None:
-        """Written with the next commit. A replay tells again whatever a kill loses."""
+        """Queue an event for the next commit. If a kill loses it, a replay records it again."""
         stored = {"moment": type(event).__name__, **vars(event), "calls_before": calls_before}
         self._events.append((event.entry, event.trial, position, json.dumps(stored)))
 
@@ -135,10 +135,8 @@ class RunWriter(RunReader):
     def charge(self, place: Place, model: str, worst: Spend, cost: float | None) -> int:
         with self._writing() as db:
             row = (place.entry, place.trial, place.role, model, cost, worst.tokens)
-            return (
-                db.execute("INSERT INTO charges VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
-                or 0
-            )
+            added = db.execute("INSERT INTO charges VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+            return added.lastrowid or 0
 
     def refund(self, charge: int) -> None:
         with self._writing() as db:
