@@ -29,7 +29,7 @@ class Bill:
 
     @property
     def invalid(self) -> int:
-        """Replies that could not be used."""
+        """The number of replies that could not be used."""
         return sum(line.invalid for line in self.lines)
 
     @property

@@ -19,22 +19,22 @@ Verdict = Literal["better", "worse", "cannot tell"]
 class Comparison:
     first: str
     second: str
-    """Labels."""
+    """The labels of the two entries."""
     kind: str
-    """reference, models, prompts or agents."""
+    """What is compared: reference, models, prompts or agents."""
     paired: bool
     trials: int
-    """The pairs, or else the trials of the entry that has fewer."""
+    """The number of pairs or, if unpaired, of trials in the entry that has fewer."""
     difference: float
     """The first's mean less the second's."""
     ci95: Interval | None
-    """For this difference alone."""
+    """The interval of this difference alone, not adjusted for the other comparisons."""
     p: float | None
     p_holm: float | None
     verdict: Verdict
     """How the first did, by `p_holm`."""
     trials_needed: int | None
-    """About how many would tell them apart, if these cannot and the difference is as it seems."""
+    """With no verdict, about how many trials would detect a true difference of this size."""
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "ci95": self.ci95 and list(self.ci95)}

@@ -1,4 +1,4 @@
-"""What a report found, apart from how it is shown."""
+"""A report's data, separate from the ways of showing it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class NoSuchEntry(BadInput, LookupError):
 class Findings:
     files: list[Path]
     experiments: list[Experiment]
-    """Of each run."""
+    """One for each run."""
     results: list[Result]
     comparisons: list[Comparison]
     halted: list[str]
@@ -62,7 +62,7 @@ class Findings:
 
     @property
     def bill(self) -> Bill:
-        """All that was spent, on agents and on the world, whether or not it bought a result."""
+        """All that was spent, on agents and on the world, including trials with no result."""
         return Bill.of([*(result.usage for result in self.results), self.world_usage])
 
     def __iter__(self) -> Iterator[Result]:

@@ -1,4 +1,4 @@
-"""Say what a reader must know before trusting a report's numbers."""
+"""The warnings and remarks that a reader needs before trusting a report's numbers."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -9,7 +9,6 @@ from llmpsrl.reports.billing import Bill
 from llmpsrl.reports.comparisons import Comparison
 from llmpsrl.reports.pooling import Pool
 from llmpsrl.reports.results import Result, has_mock_world
-from llmpsrl.reports.sources import Source
 from llmpsrl.reports.wording import count
 from llmpsrl.runs.play.control import control_agents
 
@@ -17,13 +16,11 @@ _AS_WELL = 1.1
 """Greedy does as well as another if its regret is at most this many times as large."""
 _FEWEST_CONTROL_TRIALS = 10
 _FEW_ABANDONED = 0.02
-"""A share of episodes that the table's own column shows well enough."""
+"""Up to this share of abandoned episodes is shown in the table, with no warning."""
 
 
-def warnings(
-    sources: Sequence[Source], pool: Pool, comparisons: Sequence[Comparison]
-) -> Iterator[str]:
-    results = pool.results
+def warnings(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    results, experiment = pool.results, pool.sources[0].experiment
     yield from _partial(pool)
     if pool.edited:
         yield (
@@ -36,8 +33,7 @@ def warnings(
             "compared unpaired, which is less precise."
         )
     yield from _abandoned(results)
-    yield from _greedy(sources, results)
-    experiment = sources[0].experiment
+    yield from _greedy(pool)
     if (rows := experiment.traits.rows) and experiment.episodes > rows:
         yield (
             f"The table has {count(rows, 'row')}, so later episodes show them again in a new "
@@ -48,7 +44,7 @@ def warnings(
             f'Entries marked "{MOCK_NOTICE}" test the set-up. Their results are no evidence '
             "about any model."
         )
-    if has_mock_world(sources[0].experiment):
+    if has_mock_world(experiment):
         yield f"The world is played by the {MOCK_NOTICE}, so these results only test the set-up."
     if any(result.trials == 1 for result in results):
         yield "One trial gives no interval and no test. Add trials before drawing a conclusion."
@@ -60,10 +56,8 @@ def warnings(
                 break
 
 
-def remarks(
-    sources: Sequence[Source], pool: Pool, comparisons: Sequence[Comparison]
-) -> Iterator[str]:
-    results = pool.results
+def remarks(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    results, traits = pool.results, pool.sources[0].experiment.traits
     if results[0].measure == "return" and any(result.trials for result in results):
         yield "This task has no known optimum, so the report gives return. Higher is better."
     if alike := [result for result in results if result.trials > 1 and result.ci95 is None]:
@@ -76,15 +70,15 @@ def remarks(
     trials = {result.label: result.trials for result in results}
     if any(c.paired and c.trials < max(trials[c.first], trials[c.second]) for c in comparisons):
         yield "Entries ran different trials. A paired comparison uses only those that both ran."
-    if len(versions := {source.experiment.version for source in sources}) > 1:
+    if len(versions := {source.experiment.version for source in pool.sources}) > 1:
         yield f"These runs come from different versions of llmpsrl: {', '.join(sorted(versions))}."
-    yield from sources[0].experiment.traits.notes
+    yield from traits.notes
     if results[0].measure == "regret":
-        yield from sources[0].experiment.traits.regret_caveats
+        yield from traits.regret_caveats
     yield from _money(results)
     yield from _steps(results)
     if any(result.entry.roles for result in results):
-        yield from sources[0].experiment.traits.caveats
+        yield from traits.caveats
 
 
 def _listed(results: Sequence[Result]) -> str:
@@ -125,14 +119,14 @@ def _abandoned(results: Sequence[Result]) -> Iterator[str]:
             )
 
 
-def _greedy(sources: Sequence[Source], results: Sequence[Result]) -> Iterator[str]:
-    agents = control_agents(sources[0].experiment)
+def _greedy(pool: Pool) -> Iterator[str]:
+    agents = control_agents(pool.sources[0].experiment)
 
     def played(regrets: dict[str, list[float]]) -> int:
         return min(len(regrets.get(agent, ())) for agent in agents)
 
-    own = {r.agent: r.totals.tolist() for r in results if r.agent in agents}
-    best = max([own, *(source.control or {} for source in sources)], key=played)
+    reported = {r.agent: r.totals.tolist() for r in pool.results if r.agent in agents}
+    best = max([reported, *(source.control or {} for source in pool.sources)], key=played)
     if (trials := played(best)) < _FEWEST_CONTROL_TRIALS:
         return
     exploring, greedy = (fmean(best[agent]) for agent in agents)

@@ -1,23 +1,97 @@
-"""Choose the trials that a report uses, from one run or several, and count none of them twice."""
+"""Read runs of one task, and choose the trials that a report uses, counting none of them twice."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from llmpsrl.core.errors import BadInput
 from llmpsrl.core.protocols import Array
 from llmpsrl.core.text import printable
 from llmpsrl.reports.billing import Bill
 from llmpsrl.reports.results import Measure, Result
-from llmpsrl.reports.sources import Source
-from llmpsrl.runs.config.experiment import Entry
+from llmpsrl.runs.config.experiment import Entry, Experiment
 from llmpsrl.runs.events import Scores
-from llmpsrl.runs.store.reader import Spending
+from llmpsrl.runs.play.control import CONTROL
+from llmpsrl.runs.store.database import run_file
+from llmpsrl.runs.store.reader import RunReader, Spending
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One run, as it stood when it was read."""
+
+    file: Path
+    experiment: Experiment
+    halted: list[str]
+    control: dict[str, list[float]] | None
+    scores: list[Scores]
+    """One for each entry."""
+    spending: list[Spending]
+    solved: dict[tuple[int, int], bool]
+    """By entry and trial, for a task that reports whether it was solved."""
+
+
+def _read_sources(runs: Sequence[str | Path]) -> list[Source]:
+    if not runs:
+        raise BadInput("Name at least one run to report on.")
+    files: dict[Path, Path] = {}
+    for file in map(run_file, runs):
+        files.setdefault(file.resolve(), file)
+    first, *others = sources = [_read(file) for file in files.values()]
+    for other in others:
+        _check_same_task(first, other)
+    return sources
+
+
+def _read(file: Path) -> Source:
+    with RunReader.open(file) as run:
+        experiment = run.experiment()
+        if experiment.audit:
+            raise BadInput(
+                f"{file.parent} is an audit, which has no regret to join, plot or export. "
+                "Report on it alone, as text or with --json."
+            )
+        # Scores come first: in a run that is going on, the bill must cover every scored trial.
+        scores = [run.scores(i, experiment.episodes) for i in range(len(experiment.entries))]
+        solved = {} if experiment.traits.game else run.solved()
+        halted = run.halt().reasons
+        return Source(file, experiment, halted, run.meta(CONTROL), scores, run.spending(), solved)
+
+
+def _check_same_task(first: Source, other: Source) -> None:
+    ours, theirs = _setting(first.experiment), _setting(other.experiment)
+    differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+    if not differing:
+        return
+    names = first.experiment.task.name, other.experiment.task.name
+    how = " and ".join(names) if names[0] != names[1] else f"in {', '.join(differing)}"
+    raise BadInput(
+        f"{first.file.parent} and {other.file.parent} ran tasks that differ ({how}), so their "
+        "results cannot be compared. Report on each alone."
+    )
+
+
+def _setting(experiment: Experiment) -> dict[str, Any]:
+    """All that an agent faces, apart from the seed."""
+    templates = experiment.prompt_sets[0].sources.items()
+    return {
+        **experiment.task.model_dump(exclude={"name", "parameters"}),
+        **{f"the parameter {key}": value for key, value in experiment.task.parameters.items()},
+        "episodes": experiment.episodes,
+        "the world's models": experiment.world,
+        "the world's prompts": {
+            name: text for name, text in templates if name in experiment.world_templates
+        },
+    }
 
 
 @dataclass(frozen=True)
 class Pool:
+    sources: list[Source]
     results: list[Result]
     cuts: dict[int, int]
     """For each seed under which some entry is unfinished, how many first trials are used."""
@@ -29,9 +103,10 @@ class Pool:
 
 @dataclass(frozen=True, eq=False)
 class _Share:
-    """What one run holds of one contestant."""
+    """The trials of one entry in one run."""
 
     origin: tuple[int, int]
+    """The position of the run, and that of the entry within it."""
     seed: int
     planned: int
     scores: Scores
@@ -66,7 +141,8 @@ class _PooledEntry:
         return len(has) if has.all() else int(has.argmin())
 
 
-def pool(sources: Sequence[Source]) -> Pool:
+def pool(runs: Sequence[str | Path]) -> Pool:
+    sources = _read_sources(runs)
     pooled_entries = _pooled_entries(sources)
     usable, cuts, edited = {}, {}, 0
     for seed in dict.fromkeys(source.experiment.seed for source in sources):
@@ -77,16 +153,16 @@ def pool(sources: Sequence[Source]) -> Pool:
             cuts[seed] = min(short)
             usable[seed][cuts[seed] :] = False
         for each in present:
-            spoilt = np.flatnonzero(each.has(seed) & ~each.has(seed, unedited=True))
-            edited += int(usable[seed][spoilt].sum())
-            usable[seed][spoilt] = False
+            with_edits = np.flatnonzero(each.has(seed) & ~each.has(seed, unedited=True))
+            edited += int(usable[seed][with_edits].sum())
+            usable[seed][with_edits] = False
     measure, lines = _measure(sources), _spending(sources)
     results = [
         _result(each, label, usable, measure, sources, lines)
         for each, label in zip(pooled_entries, _labels(pooled_entries), strict=True)
     ]
     held = sum(len(scores.trials) for source in sources for scores in source.scores)
-    return Pool(results, cuts, edited, held - sum(result.finished for result in results))
+    return Pool(sources, results, cuts, edited, held - sum(result.finished for result in results))
 
 
 def _pooled_entries(sources: Sequence[Source]) -> list[_PooledEntry]:
@@ -120,7 +196,7 @@ def _measure(sources: Sequence[Source]) -> Measure:
 
 
 def _spending(sources: Sequence[Source]) -> dict[tuple[int, int], list[tuple[Spending, bool]]]:
-    """The lines of each run's entries, and whether each is billed: a copy's lines are not."""
+    """The spending of each run's entries, and whether each line is billed. A copy's is not."""
     fullest: dict[object, Spending] = {}
     for source in sources:
         experiment = source.experiment

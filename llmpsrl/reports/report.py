@@ -13,11 +13,10 @@ from llmpsrl.reports.comparisons import compare
 from llmpsrl.reports.findings import Findings
 from llmpsrl.reports.pooling import pool
 from llmpsrl.reports.render import export, terminal
-from llmpsrl.reports.sources import read_sources
 
 
 class Report(Findings):
-    """Print it, look an entry up by name, or export it."""
+    """The results of one or more runs. Print it, look an entry up by name, or export it."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         return terminal.render(self, options.max_width)
@@ -50,7 +49,7 @@ class Report(Findings):
             figure.write_figure(self, draft)
 
     def write_html(self, path: str | Path) -> None:
-        """One file that needs no other, with transcripts."""
+        """A self-contained page, with transcripts."""
         with export.drafting(path, "HTML") as draft:
             from llmpsrl.reports.render import page
 
@@ -65,8 +64,8 @@ def as_text(view: ConsoleRenderable) -> str:
 
 def load_report(*runs: str | Path) -> Report:
     """Several runs of one task are joined. This runs no agent and imports no user's code."""
-    sources = read_sources(runs)
-    pooled = pool(sources)
+    pooled = pool(runs)
+    sources = pooled.sources
     comparisons = compare(pooled.results, sources[0].experiment.traits.reference)
     unfinished = any(result.finished < result.planned for result in pooled.results)
     reasons = (reason for source in sources for reason in source.halted if unfinished)
@@ -76,6 +75,6 @@ def load_report(*runs: str | Path) -> Report:
         results=pooled.results,
         comparisons=comparisons,
         halted=list(dict.fromkeys(reasons)),
-        warnings=list(notes.warnings(sources, pooled, comparisons)),
-        remarks=list(notes.remarks(sources, pooled, comparisons)),
+        warnings=list(notes.warnings(pooled, comparisons)),
+        remarks=list(notes.remarks(pooled, comparisons)),
     )

@@ -29,7 +29,7 @@ class Result:
     """Unique within its report."""
     traits: Traits
     measure: Measure
-    """Return, where the task has no known optimum."""
+    """Regret, or return if the task has no known optimum."""
     seeds: Array
     """`(trials,)`. A seed and a trial number together name a hidden instance."""
     trial_numbers: Array
@@ -43,7 +43,7 @@ class Result:
     won: Array | None
     """`(trials,)`: whether each was solved. None if the task cannot be."""
     abandoned: int
-    """Episodes that ended for want of an action."""
+    """The number of episodes that ended early because there was no usable action."""
     planned: int
     finished: int
     """Trials that ended, whether or not the report can use them."""
@@ -136,7 +136,7 @@ class Result:
 
     @property
     def cost_per_trial(self) -> float | None:
-        """What a reported trial's own calls cost the agent, in US dollars."""
+        """The mean cost of the agent's calls in a reported trial, in US dollars."""
         cost = self.reported_usage.cost
         return cost / self.trials if cost is not None and self.trials else None
 

@@ -16,7 +16,7 @@ from llmpsrl.core.protocols import Array
 ALPHA = 0.05
 POWER = 0.8
 _ROUNDING = 1e-9
-"""A spread this small beside the values comes from the order of additions."""
+"""A spread this small, relative to the values, is floating-point error."""
 _CHUNK_NUMBERS = 100_000
 _normal_quantile = NormalDist().inv_cdf
 
@@ -40,7 +40,7 @@ class Curve:
 
     @property
     def band(self) -> tuple[Array, Array]:
-        """The interval as it is drawn: closed onto the mean where there is none."""
+        """The interval for drawing: both ends are the mean where there is no interval."""
         return np.fmin(self.low, self.mean), np.fmax(self.high, self.mean)
 
 
@@ -88,7 +88,7 @@ def estimate(totals: Array, *, least: float = -math.inf, most: float = math.inf)
 
 
 def floor(values: Array) -> float:
-    """The least that a total of such values is taken to be."""
+    """The lower bound of a total's interval: 0 if no value is negative."""
     return 0 if values.size and values.min() >= 0 else -math.inf
 
 

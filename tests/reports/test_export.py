@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import llmpsrl
 from llmpsrl.core.errors import BadInput
-from llmpsrl.reports.render import export, figure, transcripts
+from llmpsrl.reports.render import export, figure, page
 from llmpsrl.reports.report import load_report
 
 MARKUP = "<script>alert(1)</script>{{ 7*7 }}"
@@ -110,8 +110,8 @@ def test_the_page_stands_alone_and_shows_outside_text_as_text(report):
 
 
 def test_transcripts_are_bounded_and_say_what_is_left_out(monkeypatch):
-    monkeypatch.setattr(transcripts, "MOST_CHARACTERS", 50_000)
-    monkeypatch.setattr(transcripts, "LONGEST_TEXT", 400)
+    monkeypatch.setattr(page, "MOST_CHARACTERS", 50_000)
+    monkeypatch.setattr(page, "LONGEST_TEXT", 400)
     report = llmpsrl.run("lock", "llm-psrl", trials=7)
     report.write_html("out.html")
     text, result = Page("out.html").text, report["llm-psrl"]

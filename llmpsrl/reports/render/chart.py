@@ -86,7 +86,7 @@ def _trace(totals: Array, width: int) -> tuple[Array, Array]:
 
 
 def _bars(band: tuple[Array, Array], width: int, position: int, height: int) -> tuple[Array, Array]:
-    """Points from one end of an interval to the other. Lines take turns, a cell or two apart."""
+    """Points from one end of an interval to the other. Each line's bars are offset."""
     across = np.arange(width - 1 - 4 * position % _BAR_SPACING, 0, -_BAR_SPACING)
     low, high = (np.interp(across, *_trace(edge, width)) for edge in band)
     return np.tile(across, height), np.linspace(low, high, height).ravel()

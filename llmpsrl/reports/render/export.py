@@ -1,4 +1,4 @@
-"""Write exports: whole or not at all, and never over a run."""
+"""Write exports atomically, and never over a run."""
 
 import csv
 import io
@@ -52,7 +52,7 @@ def check_target(path: str | Path, kind: str) -> Path:
 
 @contextmanager
 def drafting(path: str | Path, kind: str) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` once it is whole."""
+    """A temporary file to write, which replaces `path` once it is complete."""
     target = check_target(path, kind)
     draft = target.with_name(f".llmpsrl-{os.urandom(6).hex()}{target.suffix.lower()}")
     with _writable(path):
@@ -128,11 +128,11 @@ def _about_entry(findings: Findings, result: Result) -> tuple[str | None, ...]:
 def _cells(values: tuple[Any, ...]) -> str:
     line = io.StringIO()
     writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="")
-    writer.writerow(_inert(value) if isinstance(value, str) else value for value in values)
+    writer.writerow(_escape_formula(value) if isinstance(value, str) else value for value in values)
     return line.getvalue()
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     text = " ".join(printable(text).split())
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -1,10 +1,9 @@
-"""Draw a report's figures. Colours are Okabe and Ito's, and dashes and markers repeat them."""
+"""Draw a report's figures. Colours are Okabe and Ito's, and dashes and markers differ too."""
 
 import io
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -49,29 +48,22 @@ _STYLE = {
     "savefig.bbox": "tight",
     "savefig.dpi": 300,
 }
+_SMALL_PRINT: Any = {"va": "top", "fontsize": 5.5, "color": "#555555", "annotation_clip": False}
 _DESCRIPTION_KEYS = {".png": "Description", ".svg": "Description", ".pdf": "Subject"}
 
 Draw = Callable[[Axes, Findings], list[tuple[Artist, str]]]
 """Draws on the axes, and gives the legend's items."""
 
 
-@dataclass(frozen=True)
-class Expense:
-    """What to set the results against."""
-
-    name: str
-    of: Callable[[Result], float | None]
-
-
 def colour(position: int) -> str:
     return COLOURS[position % len(COLOURS)]
 
 
-def expense(findings: Findings) -> Expense:
-    """Dollars, or tokens where no entry is known to cost anything."""
+def expense(findings: Findings) -> tuple[str, Callable[[Result], float | None]]:
+    """The cost axis's label and a result's value on it: dollars, or tokens if no cost is known."""
     if any(result.cost_per_trial for result in findings.results):
-        return Expense("US dollars a trial", lambda result: result.cost_per_trial)
-    return Expense("Tokens a trial", lambda result: result.reported_usage.tokens / result.trials)
+        return "US dollars a trial", lambda result: result.cost_per_trial
+    return "Tokens a trial", lambda result: result.reported_usage.tokens / result.trials
 
 
 def write_figure(findings: Findings, file: Path) -> None:
@@ -82,24 +74,17 @@ def write_figure(findings: Findings, file: Path) -> None:
     with _drawing(findings, curves) as (figure, axes, legend):
         axes.set_title(shorten(title, 70), loc="left", fontsize=9)
         lines = (textwrap.fill(shorten(line, 500), 120) for line in small_print)
-        beneath: dict[str, Any] = {
-            "va": "top",
-            "fontsize": 5.5,
-            "color": "#555555",
-            "annotation_clip": False,
-        }
-        axes.annotate("\n".join(lines), (0, 0), (3, -3), legend, "offset points", **beneath)
-        description = {_DESCRIPTION_KEYS[file.suffix]: printable("\n".join(small_print))}
-        figure.savefig(
-            file, metadata={"Title": title, "Creator": f"llmpsrl {__version__}"} | description
-        )
+        axes.annotate("\n".join(lines), (0, 0), (3, -3), legend, "offset points", **_SMALL_PRINT)
+        metadata = {"Title": title, "Creator": f"llmpsrl {__version__}"}
+        metadata[_DESCRIPTION_KEYS[file.suffix]] = printable("\n".join(small_print))
+        figure.savefig(file, metadata=metadata)
 
 
 def inline_svg(findings: Findings, draw: Draw) -> str:
     """An element for a page, whose text and axes take the page's colour."""
-    out, unsaid = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    out, no_metadata = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with _drawing(findings, draw, {"svg.fonttype": "none"}) as (figure, _, _):
-        figure.savefig(out, format="svg", transparent=True, metadata=unsaid)
+        figure.savefig(out, format="svg", transparent=True, metadata=no_metadata)
     svg = out.getvalue()
     return svg[svg.index("<svg") :].replace(f": {_INK}", ": currentColor")
 
@@ -120,8 +105,8 @@ def curves(axes: Axes, findings: Findings) -> list[tuple[Artist, str]]:
 
 
 def against_cost(axes: Axes, findings: Findings) -> list[tuple[Artist, str]]:
-    """Agents that call no model are level lines."""
-    spent = expense(findings)
+    """Plot results against cost. An agent that calls no model is a horizontal line."""
+    unit, cost_of = expense(findings)
     items: list[tuple[Artist, str]] = []
     for position, result in _reported(findings):
         mean, ink = result.mean or 0.0, colour(position)
@@ -129,12 +114,12 @@ def against_cost(axes: Axes, findings: Findings) -> list[tuple[Artist, str]]:
         if not result.entry.roles:
             axes.axhspan(low, high, color=ink, alpha=0.12, linewidth=0)
             items.append((axes.axhline(mean, **_stroke(position)), result.title))
-        elif (cost := spent.of(result)) is not None:
+        elif (cost := cost_of(result)) is not None:
             axes.vlines(cost, low, high, color=ink)
             marker = _MARKERS[position % len(_MARKERS)]
             (point,) = axes.plot(cost, mean, marker, color=ink, clip_on=False, zorder=3)
             items.append((point, result.title))
-    axes.set(xlabel=spent.name, ylabel=f"Cumulative {findings.measure}")
+    axes.set(xlabel=unit, ylabel=f"Cumulative {findings.measure}")
     axes.set_xlim(0, 1.1 * axes.get_xlim()[1])
     return items
 
@@ -155,7 +140,7 @@ def _stroke(position: int) -> dict[str, Any]:
 def _drawing(
     findings: Findings, draw: Draw, settings: dict[str, str] | None = None
 ) -> Iterator[tuple[Figure, Axes, Artist]]:
-    """Leaves pyplot and the user's own settings alone."""
+    """A drawn figure, its axes and its legend. It does not use or change pyplot's settings."""
     with style.context(["default", _STYLE, settings or {}]):
         figure = Figure(figsize=_SIZE)
         FigureCanvasAgg(figure)
@@ -167,7 +152,7 @@ def _drawing(
 
 
 def _legend(axes: Axes, items: Sequence[tuple[Artist, str]]) -> Artist:
-    """Below the axes, where it hides no curve however long it is."""
+    """Put the legend below the axes, where it hides no curve however long it is."""
     labels = [textwrap.fill(label, _LEGEND_CHARACTERS, max_lines=4) for _, label in items]
     widths = np.array([len(label) + 10 for label in labels])
     columns = next(

@@ -19,7 +19,7 @@ class Row:
     entry: int | None = None
     """The position of the result that it is about."""
     minor: bool = False
-    """It is a part of the row above."""
+    """Whether it is a part of the row above."""
 
 
 @dataclass(frozen=True)
@@ -49,21 +49,21 @@ def heading(findings: Findings) -> str:
 
 
 def provenance(findings: Findings) -> list[str]:
-    """What made the numbers: a line for each run, each prompted entry and the world."""
+    """Where the numbers come from: a line for each run, each prompted entry and the world."""
     lines = [
         f"Run {number}: seed {ran.seed}, {ran.created[:10]}, llmpsrl {ran.version}"
         for number, ran in enumerate(findings.experiments, 1)
     ]
     for result in findings.results:
         if result.entry.roles:
-            cast = _cast(result.entry.roles, result.usage)
-            lines.append(f"{result.title}: {cast}; prompts {result.entry.prompts_hash}")
+            models = _models(result.entry.roles, result.usage)
+            lines.append(f"{result.title}: {models}; prompts {result.entry.prompts_hash}")
     if world := findings.experiment.world:
-        lines.append(f"World: {_cast(world, findings.world_usage)}")
+        lines.append(f"World: {_models(world, findings.world_usage)}")
     return lines
 
 
-def _cast(roles: Mapping[str, str], bill: Bill) -> str:
+def _models(roles: Mapping[str, str], bill: Bill) -> str:
     models = " + ".join(dict.fromkeys(roles.values()))
     return f"{models}, served as {' + '.join(bill.served_models)}" if bill.calls else models
 
@@ -73,19 +73,12 @@ def scores(findings: Findings) -> Sheet:
     places = _places(findings)
     headers = ["Entry", "Trials", findings.measure.capitalize(), "95% interval"]
     headers += ["Solved"] * (results[0].won is not None) + ["Suffix failures"] * traits.bandit
-    rows = [
-        Row(
-            [
-                result.title,
-                f"{result.trials:,}",
-                wording.amount(result.mean, places),
-                wording.interval(result.ci95, places, result.trials),
-                *(wording.share(rate) for rate in (result.solved, result.suffix_failures) if rate),
-            ],
-            position,
-        )
-        for position, result in enumerate(results)
-    ]
+    rows = []
+    for position, result in enumerate(results):
+        mean = wording.amount(result.mean, places)
+        interval = wording.interval(result.ci95, places, result.trials)
+        rates = [wording.share(rate) for rate in (result.solved, result.suffix_failures) if rate]
+        rows.append(Row([result.title, f"{result.trials:,}", mean, interval, *rates], position))
     return Sheet(headers, rows)
 
 
@@ -96,18 +89,12 @@ def _places(findings: Findings) -> int:
 def differences(findings: Findings, names: Mapping[str, str]) -> Sheet:
     """`names` gives what to call each label."""
     places, comparisons = _places(findings), findings.comparisons
-    rows = [
-        Row(
-            [
-                f"{names[each.first]} vs {names[each.second]}",
-                wording.amount(each.difference, places, "+"),
-                wording.interval(each.ci95, places, each.trials),
-                wording.p_value(each.p_holm),
-                _verdict(each),
-            ]
-        )
-        for each in comparisons
-    ]
+    rows = []
+    for each in comparisons:
+        pair = f"{names[each.first]} vs {names[each.second]}"
+        difference = wording.amount(each.difference, places, "+")
+        interval = wording.interval(each.ci95, places, each.trials)
+        rows.append(Row([pair, difference, interval, wording.p_value(each.p_holm), _verdict(each)]))
     pairing = "Paired differences" if all(each.paired for each in comparisons) else "Differences"
     caption = f"{pairing} in {findings.measure}."
     if (tests := sum(each.p is not None for each in comparisons)) > 1:
