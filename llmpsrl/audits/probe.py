@@ -47,7 +47,7 @@ NOTES = "audit/notes"
 async def play_probe(
     experiment: Experiment, backends: Backends, journal: TrialJournal, gate: Gate | None = None
 ) -> Scores:
-    """In the place of `play_trial`. A probe has no regret, so its scores only mark it finished."""
+    """An audit's `play_trial`. A probe has no regret, so its scores only mark it finished."""
     trial = await begin_trial(experiment, backends, journal, instance=instance_of(journal.trial))
     finding = await _Probe(experiment, trial, journal).ask()
     journal.store.add_input(journal.entry, journal.trial, FINDING, 0, finding.model_dump())
@@ -81,7 +81,7 @@ class _Probe:
             at = self._rng.integers(len(steps))
             history, steps = history + steps[:at], [steps[at]]
         counts_only = bool(form.spelling and form.spelling.counts_only)
-        before = self._belief(history, self._say("keep_form", counts_only))
+        before = self._belief(history, self._note("keep_form", counts_only))
         # The exact answer starts from the numbers as they were shown.
         exact = form.to_posterior(read_belief(before))
         exact.update(steps)
@@ -131,7 +131,7 @@ class _Probe:
         )
 
     async def _situation(self) -> SamplerSituation:
-        """Made by the first of its draws to be played, and stored for the others."""
+        """The belief to draw from. The first probe that needs it stores it for the others."""
         store, key = self._journal.store, situation_key(self._instance)
         if stored := store.meta(key):
             return SamplerSituation.model_validate(stored)
@@ -155,11 +155,11 @@ class _Probe:
 
     def _belief(self, history: Sequence[Step], more: str = "") -> str:
         belief = self._form.to_belief(posterior_after(self._problem, history))
-        notes = f"{self._say('meaning', self._form.prior)}\n{more}"
+        notes = f"{self._note('meaning', self._form.prior)}\n{more}"
         belief.notes += filter(str.strip, notes.splitlines())
         return write_belief(belief)
 
-    def _say(self, macro: str, *values: object) -> str:
+    def _note(self, macro: str, *values: object) -> str:
         family = self._form.templates[0].removeprefix("families/")
         return self._form.prompts.macro(NOTES, macro)(family, *values)
 

@@ -1,4 +1,4 @@
-"""Which probe asks what, and what it stores. Answers are judged when an audit is read."""
+"""The role that each probe tests, and the records that it stores. They are graded when read."""
 
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ DRAWS = 10
 FINDING = "finding"
 """The kind of input under which a probe stores its record."""
 
-# Any first part of an audit covers every role. The sampler is judged by frequencies, so has most.
+# Roles alternate, so a partial audit covers them all. The sampler's frequencies need most probes.
 _ROUND = ("sampler", *ROLES, "sampler", "updater", "planner", *ROLES)
 
 
@@ -22,7 +22,7 @@ def role_of(probe: int) -> str:
 
 
 def instance_of(probe: int) -> int:
-    """The trial whose hidden instance a probe uses: its own, or that of its belief's first draw."""
+    """The trial whose hidden instance a probe uses: itself, or its belief's first draw."""
     if role_of(probe) != "sampler":
         return probe
     places = [place for place, role in enumerate(_ROUND) if role == "sampler"]
@@ -59,7 +59,7 @@ class SamplerSituation(BaseModel):
     choices: list[PolicySample]
     counts: list[int]
     unseen_list: bool = False
-    """Exact draws come from a list that the model is not shown."""
+    """Whether exact draws come from a list that the model is not shown."""
 
 
 class SamplerFinding(BaseModel):

@@ -18,7 +18,7 @@ EXACT_DRAWS = 1000
 _MOST_STEPS = 1000
 _MOST_STATES = 32
 _BLOCK_NUMBERS = 100_000
-_MOMENTS = 6
+_HISTORY_LENGTHS = 6
 
 
 @dataclass
@@ -36,7 +36,7 @@ class _Recorder(LoopObserver):
 
 
 async def exact_play(experiment: Experiment, problem: Solvable, instance: int) -> list[Episode]:
-    """One trial, or the first part of a long one."""
+    """Play exact PSRL for one trial, or for the first part of a long one."""
     trial, recorder = range(instance, instance + 1), _Recorder()
     context = AgentContext(problem, 1, generator(experiment.seed, "audit", "play", instance))
 
@@ -97,7 +97,7 @@ def revealing_history(
     Also gives the states in which choices are compared, and many exact draws' actions in each.
     """
     states = [step.state for step in episodes[-1].steps[:_MOST_STATES]]
-    later = np.geomspace(1, len(episodes), _MOMENTS).round().astype(int) - 1
+    later = np.geomspace(1, len(episodes), _HISTORY_LENGTHS).round().astype(int) - 1
     histories = [steps_of(episodes[:count]) for count in np.unique(later)]
     actions = [_exact_actions(problem, history, states, rng) for history in histories]
     parts = np.array([np.column_stack(each) for each in actions])

@@ -19,7 +19,7 @@ from llmpsrl.runs.run import Run
 
 
 class _Size(Options):
-    probes: Annotated[int, Field(ge=10, le=MAX_PROBES)] = 100
+    probes: Annotated[int, Field(ge=10, le=MAX_PROBES)]
 
 
 def start_audit(task: Any, given: Mapping[str, Any]) -> Run:
@@ -27,8 +27,8 @@ def start_audit(task: Any, given: Mapping[str, Any]) -> Run:
     options = {key: value for key, value in given.items() if value is not None}
     if "trials" in options:
         raise BadInput("An audit has probes and no trials. Give their number as probes.")
-    size = {"probes": options.pop("probes")} if "probes" in options else {}
-    config = make_config(task, {**options, "trials": validate(_Size, size, "audit").probes})
+    size = validate(_Size, {"probes": options.pop("probes", 100)}, "audit")
+    config = make_config(task, {**options, "trials": size.probes})
     config = config.model_copy(update={"agents": config.agents or ("llm-psrl",)})
     return replace(Run.start(config, _resolve), play_trial=play_probe)
 

@@ -1,6 +1,6 @@
-"""What the audit of each role comes to, and which role is the weakest."""
+"""The grade and the verdict that an audit gives each role."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -28,7 +28,7 @@ class Grade:
     summary: str
     """The measures in words."""
     inexact: bool
-    """It can be told from the exact role."""
+    """Whether it differs detectably from the exact role."""
     shortfall: float
     """From 0, for the exact role, to 1, for one that does none of its job."""
     examples: tuple[Example, ...]
@@ -36,12 +36,10 @@ class Grade:
 
 
 NOTHING_READ = Grade(0, {}, "Nothing to judge.", False, 0.0, ())
-
-
 FEWEST_REPLIES = 5
-"""A role is not called sound on fewer."""
+"""The fewest readable replies with which a role is called sound."""
 MOST_UNREADABLE = 0.2
-"""Nor with a larger share of its probes unreadable."""
+"""The largest share of unreadable probes with which a role is called sound."""
 
 RoleVerdict = Literal["sound", "inexact", "unreadable", "untested", "code"]
 
@@ -78,18 +76,15 @@ class RoleAudit:
 
     @property
     def shortfall(self) -> float:
-        """Over all its probes. No usable reply does none of the job; other words may do it all."""
+        """The mean over all probes. An unusable reply counts as 1, and one in other words as 0."""
         lost = self.grade.shortfall * self.grade.read + len(self.unanswered)
         return lost / self.probes if self.probes else 0.0
 
     @property
     def examples(self) -> list[Example]:
-        """One of each kind of failure first."""
-        kinds = (
-            self.grade.examples if self.grade.inexact else (),
-            self.unanswered,
-            self.other_words,
-        )
+        """A few failures, starting with one of each kind."""
+        inexact = self.grade.examples if self.grade.inexact else ()
+        kinds = (inexact, self.unanswered, self.other_words)
         ranked = sorted((pair for kind in kinds for pair in enumerate(kind)), key=lambda p: p[0])
         return [example for _, example in ranked[:EXAMPLES]]
 
@@ -107,8 +102,3 @@ class RoleAudit:
             "invalid_replies": self.bill.invalid,
             "examples": [asdict(example) for example in self.examples],
         }
-
-
-def weakest(roles: Iterable[RoleAudit]) -> RoleAudit | None:
-    suspects = [role for role in roles if role.verdict in ("inexact", "unreadable")]
-    return max(suspects, key=lambda role: (role.shortfall, role.grade.inexact), default=None)

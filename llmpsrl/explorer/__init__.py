@@ -1,1 +1,1 @@
-"""`Explorer`, which runs PSRL inside a user's own loop."""
+"""`Explorer`, which runs PSRL inside a user's loop."""

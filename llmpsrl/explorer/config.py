@@ -1,4 +1,4 @@
-"""An explorer's settings, which its folder keeps from one day to the next."""
+"""An explorer's settings, which are stored in its folder."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -46,11 +46,13 @@ class ExplorerConfig(Limits):
         stated = read_belief(self.prior or "")
         return None if stated == Belief(notes=stated.notes) else self.prior
 
-    def cast(self) -> dict[str, str]:
+    def role_models(self) -> dict[str, str]:
         """The model behind each role. The planner's also advises."""
         agent, model = parse_agent(self.agent), read_model(self.model)
-        cast = {role.name: agent.model_for(role.name, model).text for role in agent.roles(PROBLEM)}
-        return {**cast, "adviser": cast["planner"]}
+        models = {
+            role.name: agent.model_for(role.name, model).text for role in agent.roles(PROBLEM)
+        }
+        return {**models, "adviser": models["planner"]}
 
 
 def merge_config(stored: Mapping[str, Any] | None, given: Mapping[str, Any]) -> ExplorerConfig:
@@ -67,8 +69,8 @@ def merge_config(stored: Mapping[str, Any] | None, given: Mapping[str, Any]) -> 
     config = validate(ExplorerConfig, {**(stored or {}), **given}, "Explorer")
     if stored:
         _check_same_start(validate(ExplorerConfig, stored, "Explorer"), config)
-    models = set(config.cast().values())
-    # Its belief can be read without the key of a model that was named on an earlier day.
+    models = set(config.role_models().values())
+    # Stored models are not checked, so that the belief can be read without their keys.
     for model in sorted(models) if given.keys() & {"model", "agent"} else ():
         check_model(model)
     return _with_prompts(config, folder and expanded(folder))

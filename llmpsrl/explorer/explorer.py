@@ -1,4 +1,4 @@
-"""`llmpsrl.Explorer`, the agent for a user's own loop. Sync and async calls share one loop."""
+"""`llmpsrl.Explorer`, the agent for a user's loop. Sync and async calls share one event loop."""
 
 import atexit
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -25,9 +25,9 @@ _open: dict[Path, "Explorer"] = {}
 
 
 class Explorer:
-    """Chooses actions by posterior sampling, and learns from what you tell it.
+    """Chooses actions by posterior sampling, and learns from your feedback.
 
-    Everything is saved in `folder` as it happens, and naming that folder again takes it up. A new
+    Everything is saved in `folder` as it happens, and naming that folder again reopens it. A new
     explorer needs a `description` and a `model`. `more` takes `seed`, `batch`, `token_cap`,
     `max_tokens` and `concurrency`.
     """
@@ -56,10 +56,10 @@ class Explorer:
             "max_cost": max_cost,
         }
         self.folder = expanded(folder).resolve()
-        # As when a notebook's cell is run again.
+        # The folder may still be open, as when a notebook's cell is run again.
         if earlier := _open.get(self.folder):
             earlier.close()
-        self._session = _take_up(self.folder, given | more)
+        self._session = _open_session(self.folder, given | more)
         self._thread = LoopThread(f"The explorer in {self.folder}")
         _open[self.folder] = self
         atexit.register(self.close)
@@ -82,7 +82,7 @@ class Explorer:
     def observe(
         self, decision: Decision | int, reward: float, outcome: str = "", *, learn: bool = True
     ) -> None:
-        """Say what came of a decision, at any time. Saying the same again changes nothing."""
+        """Give feedback on a decision, at any time. Repeating the same feedback has no effect."""
         self._thread.wait(self._observe(decision, reward, outcome, learn))
 
     async def observe_async(
@@ -105,7 +105,7 @@ class Explorer:
         await self.remember_async(())
 
     def best(self, situation: str = "", actions: Allowed = None) -> str:
-        """The action that the belief expects most of, with no exploring."""
+        """The action with the highest expected reward under the belief, with no exploration."""
         return self._thread.wait(self._best(situation, actions))
 
     async def best_async(self, situation: str = "", actions: Allowed = None) -> str:
@@ -113,38 +113,38 @@ class Explorer:
 
     @property
     def belief(self) -> str:
-        return self._now(self._session.belief)
+        return self._on_loop(self._session.belief)
 
     @belief.setter
     def belief(self, text: str) -> None:
-        self._now(lambda: self._session.edit(text))
+        self._on_loop(lambda: self._session.edit(text))
 
     @property
     def pending(self) -> list[Decision]:
         """The decisions that have had no feedback."""
-        return self._now(self._session.state.pending)
+        return self._on_loop(self._session.state.pending)
 
     @property
     def history(self) -> list[Observation]:
-        return self._now(self._session.state.observations.copy)
+        return self._on_loop(self._session.state.observations.copy)
 
     @property
     def unlearnt(self) -> list[Observation]:
         """The observations that the belief does not hold yet."""
-        return list(self._now(self._session.state.unlearnt).values())
+        return list(self._on_loop(self._session.state.unlearnt).values())
 
     def discard(self, observation: Observation) -> None:
         """Give up learning one of `unlearnt`, such as one that the model refuses to read."""
-        self._now(lambda: self._session.state.discard(observation))
+        self._on_loop(lambda: self._session.state.discard(observation))
 
     @property
     def cost_usd(self) -> float | None:
         """All that was ever spent from this folder, or None if a price is unknown."""
-        costs = [row.cost for row in self._now(self._session.state.store.spending)]
+        costs = [row.cost for row in self._on_loop(self._session.state.store.spending)]
         return None if None in costs else sum(filter(None, costs), 0.0)
 
     def close(self) -> None:
-        """Wait for the calls under way, and free the folder. Nothing is lost without this."""
+        """Wait for the calls under way, and free the folder. No data is lost if you omit this."""
         if _open.get(self.folder) is self and self._thread.usable:
             del _open[self.folder]
             atexit.unregister(self.close)
@@ -159,7 +159,7 @@ class Explorer:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _now(self, function: Callable[[], T]) -> T:
+    def _on_loop(self, function: Callable[[], T]) -> T:
         async def call() -> T:
             return function()
 
@@ -170,11 +170,11 @@ class Explorer:
     ) -> Decision:
         question = validate(ActionRequest, {"situation": situation, "actions": actions}, "act")
         earlier = None if after is None else self._session.state.decision(after)
-        return await _advised(self._session.act(question, earlier))
+        return await _with_remedy(self._session.act(question, earlier))
 
     async def _best(self, situation: str, actions: Allowed) -> str:
         question = validate(ActionRequest, {"situation": situation, "actions": actions}, "best")
-        return await _advised(self._session.best(question))
+        return await _with_remedy(self._session.best(question))
 
     async def _observe(self, given: Decision | int, reward: float, seen: str, learn: bool) -> None:
         decision = self._session.state.decision(given)
@@ -185,10 +185,10 @@ class Explorer:
     async def _remember(self, observations: list[Observation], learn: bool) -> None:
         self._session.state.add_observations(observations)
         if learn:
-            await _advised(self._session.learn())
+            await _with_remedy(self._session.learn())
 
 
-def _take_up(folder: Path, given: Mapping[str, Any]) -> ExplorerSession:
+def _open_session(folder: Path, given: Mapping[str, Any]) -> ExplorerSession:
     if (folder / FILE_NAME).is_file():
         store = RunWriter.reopen(folder)
     elif given["description"] is None or given["model"] is None:
@@ -204,14 +204,14 @@ def _take_up(folder: Path, given: Mapping[str, Any]) -> ExplorerSession:
     try:
         if (stored := store.meta(EXPLORER)) is None:
             raise BadInput(f"{folder} holds a run, and no explorer. Choose another folder.")
-        own = ExplorerSession(merge_config(stored, given), ExplorerState(store))
-        if (settings := own.config.model_dump(mode="json")) != stored:
-            own.state.log("earlier settings", stored)
+        session = ExplorerSession(merge_config(stored, given), ExplorerState(store))
+        if (settings := session.config.model_dump(mode="json")) != stored:
+            session.state.log("earlier settings", stored)
             store.set_meta(EXPLORER, settings)
     except BaseException:
         store.close()
         raise
-    return own
+    return session
 
 
 def _observations(history: History) -> list[Observation]:
@@ -225,7 +225,7 @@ def _observations(history: History) -> list[Observation]:
     return observations
 
 
-async def _advised(work: Awaitable[T]) -> T:
+async def _with_remedy(work: Awaitable[T]) -> T:
     try:
         return await work
     except Stopped as stop:

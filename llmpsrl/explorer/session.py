@@ -1,7 +1,6 @@
-"""PSRL for a loop that is someone else's: decisions overlap, and feedback comes when it comes.
+"""PSRL for a user's loop, in which decisions may overlap and feedback may come at any time.
 
-Each piece of work gets an agent of its own, loaded with the stored belief. Only what changes the
-belief takes turns.
+Each request gets a new agent, loaded with the stored belief. Only belief updates hold a lock.
 """
 
 import asyncio
@@ -40,9 +39,9 @@ class _Work:
 class ExplorerSession:
     def __init__(self, config: ExplorerConfig, state: ExplorerState) -> None:
         self.config, self.state = config, state
-        self._agent, self._cast = parse_agent(config.agent), config.cast()
+        self._agent, self._models = parse_agent(config.agent), config.role_models()
         self._backends = Backends(state.store, config, log)
-        self._turn = asyncio.Lock()
+        self._updating = asyncio.Lock()
         self._edits = 0
 
     async def act(self, question: ActionRequest, after: Decision | None) -> Decision:
@@ -77,10 +76,10 @@ class ExplorerSession:
 
     async def learn(self, actions: tuple[str, ...] = (), *, to_draw: bool = False) -> None:
         """Bring the belief up to date with all that has been observed by now."""
-        state, told = self.state, len(self.state.observations)
+        state, observed = self.state, len(self.state.observations)
         try:
-            async with self._turn:
-                while (batch := self._next_batch()) and min(batch) < told:
+            async with self._updating:
+                while (batch := self._next_batch()) and min(batch) < observed:
                     await self._revise(batch, actions)
                 if to_draw:
                     await self._revise({}, actions)
@@ -91,12 +90,12 @@ class ExplorerSession:
             raise
 
     def belief(self) -> str:
-        return self.state.progress.belief or self._begin(silent=True).agent.show_belief()
+        return self.state.progress.belief or self._begin(offline=True).agent.show_belief()
 
     def edit(self, text: str) -> None:
         if not (isinstance(text, str) and text.strip()):
             raise BadInput("A belief is text. Write what is known, or that nothing is.")
-        agent = self._begin(silent=True).agent
+        agent = self._begin(offline=True).agent
         agent.edit_belief(text)
         self.state.log("edit", {"old": self.belief(), "new": text})
         self.state.advance(belief=agent.show_belief())
@@ -130,13 +129,13 @@ class ExplorerSession:
     def _allowed(self, question: ActionRequest) -> tuple[str, ...]:
         return tuple(dict.fromkeys(question.actions or self.config.actions or ()))
 
-    def _begin(self, actions: tuple[str, ...] = (), *, silent: bool = False) -> _Work:
-        """An agent with the current belief. A `silent` one has no models."""
-        config, number = self.config, 0 if silent else self.state.next_number()
+    def _begin(self, actions: tuple[str, ...] = (), *, offline: bool = False) -> _Work:
+        """An agent with the current belief. An `offline` one has no models."""
+        config, number = self.config, 0 if offline else self.state.next_number()
         journal = TrialJournal(self.state.store, 0, number)
-        models = {} if silent else self._cast
-        cast = {role: self._backends.backend(name, journal, "") for role, name in models.items()}
-        asker = Asker(config.seed, config.prompts, cast, journal)
+        models = {} if offline else self._models
+        by_role = {role: self._backends.backend(name, journal, "") for role, name in models.items()}
+        asker = Asker(config.seed, config.prompts, by_role, journal)
 
         async def ask(question: Question[Any, T]) -> T:
             # In an experiment a role that fails is scored and play goes on. Here it is an error.

@@ -1,17 +1,10 @@
-"""What an explorer has been told, has decided and believes. It is all JSON, written before use."""
+"""An explorer's observations, decisions and belief. Each is stored as JSON before it is used."""
 
 from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    StringConstraints,
-    field_validator,
-)
+from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, field_validator
 
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.options import Options
@@ -28,7 +21,7 @@ def _filled(text: str) -> str:
     return text
 
 
-Text = Annotated[str, StringConstraints(max_length=MAX_TEXT)]
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Filled = Annotated[Text, AfterValidator(_filled)]
 Actions = Annotated[tuple[Filled, ...], Field(min_length=1, max_length=MAX_ACTIONS)]
 
@@ -72,24 +65,24 @@ class BeliefProgress(Options):
     belief: str | None = None
     """None until the prior is first changed."""
     learnt: NonNegativeInt = 0
-    """Observations are learnt in order, and the belief holds so many."""
+    """How many observations the belief holds. They are learnt in order."""
     discarded: tuple[int, ...] = ()
 
 
 class ExplorerState:
-    """Memory changes only after the file has, so a failed write leaves the two in step."""
+    """The state in memory. The file is written first, so a failed write changes neither."""
 
     def __init__(self, store: RunWriter) -> None:
         self.store = store
         self._counter: int = store.meta("counter") or 0
         self.progress = BeliefProgress.model_validate(store.meta("progress") or {})
         self.decisions = {row["id"]: Decision(**row) for row in self._rows("decision")}
-        told = self._rows("observations")
-        self.observations = [Observation(**row) for rows in told for row in rows]
+        batches = self._rows("observations")
+        self.observations = [Observation(**row) for rows in batches for row in rows]
         self._by_id = {each.id: each for each in self.observations if each.id}
 
     def next_number(self) -> int:
-        """One that nothing else in the journal has. It also seeds the calls made under it."""
+        """A number that is unique in the journal. It also seeds the calls made under it."""
         self.store.set_meta("counter", self._counter + 1)
         self._counter += 1
         return self._counter
@@ -107,7 +100,7 @@ class ExplorerState:
         if found is None or (isinstance(given, Decision) and given != found):
             raise BadInput(
                 f"{self.store.folder} made no such decision. Pass what `act` returned, or its id; "
-                "tell it of other actions with `remember`."
+                "add other actions with `remember`."
             )
         return found
 
@@ -115,7 +108,7 @@ class ExplorerState:
         return [each for each in self.decisions.values() if feedback_id(each) not in self._by_id]
 
     def add_observations(self, observations: Sequence[Observation]) -> None:
-        """All of them or none."""
+        """Add all of the observations, or none if one conflicts with an earlier one."""
         new: list[Observation] = []
         named: dict[str, Observation] = {}
         for observation in observations:

@@ -18,18 +18,18 @@ FOLDS = 5
 _MOST_GROUPS = 2000
 """More users than this are resampled in random groups, which estimates the same variance."""
 _RIDGE = 10
-_FURTHEST = 5
+_CLIP = 5
 """Standard deviations at which the reward model cuts a feature off."""
 
 
 @dataclass(frozen=True)
 class Resampled:
     value: float
-    again: Array
+    resampled: Array
     """Its value in each resample."""
 
     def __sub__(self, other: "Resampled") -> "Resampled":
-        return Resampled(self.value - other.value, self.again - other.again)
+        return Resampled(self.value - other.value, self.resampled - other.resampled)
 
 
 class Estimators:
@@ -70,8 +70,8 @@ class Estimators:
         """Student's t interval from the bootstrap's standard error. A `chance` stays in [0, 1]."""
         if math.isnan(found.value):
             return Estimate(None)
-        again = found.again[~np.isnan(found.again)]
-        error = float(again.std()) if self._groups > 1 and len(again) else 0.0
+        resampled = found.resampled[~np.isnan(found.resampled)]
+        error = float(resampled.std()) if self._groups > 1 and len(resampled) else 0.0
         least, most = (0.0, 1.0) if chance else (-math.inf, math.inf)
         value = min(most, max(least, found.value))
         if error <= 1e-12 * abs(self._log.rewards).max():
@@ -84,11 +84,10 @@ class Estimators:
         return self._ratio(terms, np.broadcast_to(1.0, terms.shape))
 
     def _ratio(self, above: Array, below: Array) -> Resampled:
-        """Of the sums of two `(trials, rows)` arrays."""
+        """The ratio of the sums of two `(trials, rows)` arrays."""
         with np.errstate(invalid="ignore"):
-            return Resampled(
-                float(above.sum() / below.sum()), self._sums(above) / self._sums(below)
-            )
+            value = float(above.sum() / below.sum())
+            return Resampled(value, self._sums(above) / self._sums(below))
 
     def _sums(self, terms: Array) -> Array:
         by_group = np.array([np.bincount(self._group, trial, self._groups) for trial in terms])
@@ -111,7 +110,7 @@ def cross_fitted(log: Log, fold: Array) -> Array:
     """Each action's reward in each row, `(rows, arms)`, by ridge regression on the other folds."""
     spread = log.contexts.std(axis=0)
     standard = (log.contexts - log.contexts.mean(axis=0)) / np.where(spread > 0, spread, 1)
-    x = np.column_stack([np.ones(log.rows), standard.clip(-_FURTHEST, _FURTHEST)])
+    x = np.column_stack([np.ones(log.rows), standard.clip(-_CLIP, _CLIP)])
     penalty = np.diag([1.0] + [_RIDGE + x.shape[1]] * (x.shape[1] - 1))
     predicted = np.empty((log.rows, len(log.arms)))
     for held_out in (fold == number for number in np.unique(fold)):

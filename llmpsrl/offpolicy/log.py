@@ -24,19 +24,19 @@ USUAL_NAMES = {
     "propensity": ("propensity", "propensity_score", "pscore", "probability", "prob"),
     "user": ("user", "user_id", "userid", "participant", "participant_id"),
 }
-_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _LEAST_PROPENSITY = 1e-12
 
 
 class LogColumns(Options):
-    """Which column is which. Left out, a column is found by its usual names."""
+    """The names of a log's columns. One that is not given is found by its usual names."""
 
     action: str | None = None
     reward: str | None = None
     propensity: str | None = None
     user: str | None = None
     context: Names | None = None
-    """Left out, every other column."""
+    """By default, every other column."""
     ignore: Names = []  # noqa: RUF012  Pydantic copies it.
 
 
@@ -51,7 +51,7 @@ class Log:
     rewards: Array
     propensities: Array
     users: Array
-    """Numbered from 0. Without a column of users, each row is its own."""
+    """Numbered from 0. Without a column of users, each row is a separate user."""
     read_as: dict[str, str]
     """The column that was taken for each part."""
     notes: tuple[str, ...] = ()
@@ -85,19 +85,12 @@ def read_log(path: Path, layout: LogColumns) -> Log:
         propensities = _propensities(table, numbers, parts["propensity"])
     rewards = _rewards(table, numbers, parts["reward"])
     users = _filled(table, parts["user"]).codes if "user" in parts else np.arange(rows)
-    columns, contexts, notes = _contexts(table, layout, set(parts.values()))
+    features = _contexts(table, layout, set(parts.values()))
     read_as = {part: table.names[column] for part, column in parts.items()}
+    source, notes = str(path), tuple(features.notes)
+    columns, contexts = features.columns, features.contexts
     return Log(
-        str(path),
-        arms,
-        columns,
-        contexts,
-        actions,
-        rewards,
-        propensities,
-        users,
-        read_as,
-        (*notes,),
+        source, arms, columns, contexts, actions, rewards, propensities, users, read_as, notes
     )
 
 
@@ -143,7 +136,7 @@ def _propensities(table: Table, numbers: NumberReader, column: int) -> Array:
 def _rewards(table: Table, numbers: NumberReader, column: int) -> Array:
     values, wrong = numbers.read(column)
     words = table.cells[wrong, column].tolist()
-    values[wrong] = [_TRUTHS.get(word.casefold(), np.nan) for word in words]
+    values[wrong] = [_BOOLEANS.get(word.casefold(), np.nan) for word in words]
     remedy = "Give every row a number, and 0 where nothing was earned."
     _require(table, column, ~np.isnan(values), remedy)
     _require(table, column, abs(values) <= MAX_REWARD, f"The limit is {MAX_REWARD:g}.")

@@ -39,7 +39,7 @@ _BLOCK_NUMBERS = 2_000_000
 _SECONDS_BETWEEN_PAUSES = 0.1
 
 OnProgress = Callable[[str, float], None]
-"""Is told an agent's label, and the share of its work that is done."""
+"""Receives an agent's label, and the share of its work that is done."""
 
 
 class EvaluationConfig(LogColumns):
@@ -47,9 +47,9 @@ class EvaluationConfig(LogColumns):
     trials: Annotated[int, Field(ge=1, le=1000)] = 10
     seed: Seed = 0
     in_order: bool = False
-    """Every trial follows the file's order, instead of a shuffle of its own."""
+    """Whether every trial follows the file's order, instead of shuffling the rows."""
     thin_to: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Stands in for the least propensity."""
+    """The keep rate, in place of the least propensity."""
 
     def keep_rate(self, log: Log) -> float:
         return max(self.thin_to or 0, float(log.propensities.min()))
@@ -115,9 +115,9 @@ def _fitting(spec: AgentSpec, problems: list[Contextual | Bandit]) -> Contextual
 
 
 async def replay(
-    log: Log, config: EvaluationConfig, who: EvaluatedAgent, progress: OnProgress
+    log: Log, config: EvaluationConfig, agent: EvaluatedAgent, progress: OnProgress
 ) -> ReplayedChoices:
-    spec, problem = who.spec, who.problem
+    spec, problem = agent.spec, agent.problem
     most = 1 if spec.kind.textual else spec.kind.block(problem, spec.options) or config.trials
     size = max(1, min(most, _BLOCK_NUMBERS // problem.size))
     blocks = []
@@ -125,24 +125,23 @@ async def replay(
         trials = range(first, min(first + size, config.trials))
 
         def advanced(share: float, trials: range = trials) -> None:
-            progress(who.label, (trials.start + share * len(trials)) / config.trials)
+            progress(agent.label, (trials.start + share * len(trials)) / config.trials)
 
         try:
-            blocks.append(await _ReplayBlock(log, config, who, trials).play(advanced))
+            blocks.append(await _ReplayBlock(log, config, agent, trials).play(advanced))
         except (NoAnswer, Stopped) as fault:
             raise BadInput(str(fault)) from None
-    return ReplayedChoices(
-        np.vstack([b.actions for b in blocks]), np.vstack([b.kept for b in blocks])
-    )
+    actions, kept = np.vstack([b.actions for b in blocks]), np.vstack([b.kept for b in blocks])
+    return ReplayedChoices(actions, kept)
 
 
 class _ReplayBlock:
     """Each trial goes through the rows at its own pace, and all learn from a kept row together."""
 
     def __init__(
-        self, log: Log, config: EvaluationConfig, who: EvaluatedAgent, trials: range
+        self, log: Log, config: EvaluationConfig, agent: EvaluatedAgent, trials: range
     ) -> None:
-        self._log, self._agent = log, _build(log, config, who, trials)
+        self._log, self._agent = log, _build(log, config, agent, trials)
         self._trial = np.arange(len(trials))
         # Like a run's noise, these are the same for every agent.
         draws = [generator(config.seed, "replay", trial) for trial in trials]
@@ -156,7 +155,7 @@ class _ReplayBlock:
             [in_order if config.in_order else r.permutation(log.rows) for r in draws]
         )
         self._contexts = log.contexts if log.columns else np.zeros((log.rows, 1))
-        if isinstance(who.problem, Bandit):
+        if isinstance(agent.problem, Bandit):
             self._contexts = np.zeros(log.rows, dtype=np.intp)
 
     async def play(self, advanced: Callable[[float], None]) -> ReplayedChoices:
@@ -187,14 +186,14 @@ class _ReplayBlock:
         await self._agent.end_episode()
 
 
-def _build(log: Log, config: EvaluationConfig, who: EvaluatedAgent, trials: range) -> Agent:
-    rng = generator(config.seed, "agent", without_paths(who.spec.text), trials.start, trials.stop)
-    if not who.spec.kind.textual:
-        return who.spec.build(AgentContext(who.problem, len(trials), rng))
-    form_type = BanditForm if isinstance(who.problem, Bandit) else ContextualForm
-    form = form_type(who.problem, Setting("", None, Briefing(log.arms), Prompts.shipped()))
-    context = PromptedContext(who.problem, 1, rng, form=form, ask=_no_model, note=lambda *_: None)
-    return who.spec.build(context)
+def _build(log: Log, config: EvaluationConfig, agent: EvaluatedAgent, trials: range) -> Agent:
+    rng = generator(config.seed, "agent", without_paths(agent.spec.text), trials.start, trials.stop)
+    if not agent.spec.kind.textual:
+        return agent.spec.build(AgentContext(agent.problem, len(trials), rng))
+    form_type = BanditForm if isinstance(agent.problem, Bandit) else ContextualForm
+    form = form_type(agent.problem, Setting("", None, Briefing(log.arms), Prompts.shipped()))
+    context = PromptedContext(agent.problem, 1, rng, form=form, ask=_no_model, note=lambda *_: None)
+    return agent.spec.build(context)
 
 
 async def _no_model(question: Question[Any, T]) -> T:

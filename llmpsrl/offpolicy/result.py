@@ -11,9 +11,7 @@ from llmpsrl.core.errors import suggest
 from llmpsrl.core.text import printable
 from llmpsrl.core.version import __version__
 from llmpsrl.offpolicy.log import Log
-from llmpsrl.offpolicy.replay import (
-    EvaluationConfig,
-)
+from llmpsrl.offpolicy.replay import EvaluationConfig
 from llmpsrl.reports.render.tables import Row, Sheet
 from llmpsrl.reports.render.terminal import note_list, sheet_table
 from llmpsrl.reports.report import as_text
@@ -36,7 +34,7 @@ class AgentValue:
     doubly_robust: Estimate
     effective_sample_size: float
     rows_learnt: float
-    """In an average trial."""
+    """The number of rows that it learns from in an average trial."""
 
 
 class Gain(NamedTuple):
@@ -48,7 +46,7 @@ class Gain(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Print it, look an agent up by name, or take its JSON."""
+    """The estimates from a log. Print it, look an agent up by name, or take its JSON."""
 
     log: Log
     config: EvaluationConfig

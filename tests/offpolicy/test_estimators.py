@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from llmpsrl.families.contextual.problem import Column
-from llmpsrl.offpolicy.balance import imbalances
 from llmpsrl.offpolicy.estimators import Estimators, cross_fitted, effective_rows
+from llmpsrl.offpolicy.evaluation import imbalances
 from llmpsrl.offpolicy.replay import EvaluationConfig, ReplayedChoices, evaluated_agents, replay
 from tests.logs import LEAST_PROPENSITY, RANDOM_VALUE, evaluated, online_value, synthetic_log
 from tests.playing import standard_error

@@ -1,4 +1,4 @@
-"""Read a belief that a model wrote, forgiving its spelling but guessing at nothing."""
+"""Parse a belief that a model wrote. Loose formatting is accepted, but nothing is guessed."""
 
 import json
 import math
@@ -11,8 +11,8 @@ from functools import partial
 from llmpsrl.bayes.belief import Belief, Quantity, Rate
 from llmpsrl.bayes.notation import read_belief
 
-_NOTHING = 1e-9
-"""Stands for a count or a spread of 0, which no distribution has."""
+_NEAR_ZERO = 1e-9
+"""Replaces a count or a spread of 0, which no distribution can have."""
 _LONGEST_CLAUSE = 20_000
 _FEWEST_WORDS = 3
 _QUOTES = "\"'`“”‘’*"  # noqa: RUF001
@@ -32,7 +32,7 @@ _CONSTRAINT = re.compile(
     r"(\w(?:(?:,? and |,? or |, ?)\w)*)"
 )
 _OVERLAP = re.compile(r"against (\w+):? (\d+) in place,? (?:and )?(\d+) elsewhere")
-_IDLE_WORDS = re.compile(r"^(?:[-•] |\d+\) )?(?:the (?:secret|word|code) )?")
+_LEAD_IN = re.compile(r"^(?:[-•] |\d+\) )?(?:the (?:secret|word|code) )?")
 _CANDIDATE = re.compile(
     rf'candidate "(?P<name>(?:[^"\\]|\\.)*)":? ?(?P<weight>{_NUMBER.pattern})'
     r'|ruled out:? "(?P<out>(?:[^"\\]|\\.)*)"',
@@ -44,7 +44,7 @@ _CANDIDATE = re.compile(
 class Reading:
     belief: Belief = field(default_factory=Belief)
     prose: list[str] = field(default_factory=list)
-    """What is said in other words than the notation."""
+    """The parts of the text that are not in the belief notation."""
 
     @property
     def says_more(self) -> bool:
@@ -68,7 +68,7 @@ def read_leniently(text: str, asked: Belief) -> Reading:
         for clause in _CLAUSE_END.split(_NOTE.sub("", line)):
             reading.prose += _read_clause(clause, reading.belief, asked)
     echoes = _letters(" ".join(said))
-    reading.prose = [part.strip() for part in reading.prose if _is_news(_letters(part), echoes)]
+    reading.prose = [part.strip() for part in reading.prose if _is_new(_letters(part), echoes)]
     return reading
 
 
@@ -90,12 +90,12 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
-def _is_news(letters: str, echoes: str) -> bool:
+def _is_new(letters: str, echoes: str) -> bool:
     return bool(letters) and not (len(letters) > 15 and letters in echoes)
 
 
 def _is_numeric_statement(line: str, belief: Belief, asked: Belief) -> bool:
-    """Takes in a line of the strict notation, whose names may hold any character."""
+    """Add a line to `belief` if it is in the strict notation, whose names may hold anything."""
     with suppress(ValueError):
         stated = read_belief(line)
         for kind in ("rates", "frequencies", "quantities"):
@@ -136,7 +136,7 @@ def _unquoted(text: str) -> str:
 
 
 def _strict_constraint(clause: str) -> str:
-    bare = _IDLE_WORDS.sub("", _unquoted(clause).lower())
+    bare = _LEAD_IN.sub("", _unquoted(clause).lower())
     if match := _CONSTRAINT.fullmatch(bare):
         symbols = re.findall(r"\b\w\b", match[2])
         return f"{match[1]} {', '.join(map(json.dumps, symbols))}"
@@ -192,4 +192,4 @@ def _number(text: str) -> float:
 def _positive(number: float) -> float:
     if number < 0:
         raise ValueError(number)
-    return max(number, _NOTHING)
+    return max(number, _NEAR_ZERO)

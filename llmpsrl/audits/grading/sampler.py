@@ -20,7 +20,7 @@ _SHOWN_ACTIONS = 5
 
 
 class _Statistic(NamedTuple):
-    """Greater is worse."""
+    """A test statistic of the sampler's draws. Greater is worse."""
 
     observed: float
     simulated: Array
@@ -130,7 +130,7 @@ def _contradiction(probe: int, draw: SamplerFinding, situation: SamplerSituation
 
 
 def _frequencies(compared: _Comparison) -> Example:
-    """In the state where the choices differ most."""
+    """The sampler's and the exact choice frequencies, in the state where they differ most."""
     situation, draws = compared.situation, compared.draws
     tallies = []
     for index, state in enumerate(situation.shown_states):

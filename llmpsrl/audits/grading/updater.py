@@ -37,7 +37,7 @@ class Judgement:
 def grade_updates(
     updates: Mapping[int, UpdaterFinding], secrets: Callable[[], Array]
 ) -> tuple[Grade, list[Example]]:
-    """Also gives the replies that are in other words. `secrets` lists a guessing game's."""
+    """Also returns the replies in other words. `secrets` lists a guessing game's secrets."""
     judged = {probe: judge(update, secrets) for probe, update in updates.items()}
     unread = [
         replace(_example(probe, updates[probe]), kind="other words")
@@ -71,7 +71,7 @@ def judge(update: UpdaterFinding, secrets: Callable[[], Array]) -> Judgement:
     kept, due = stated.allows(words), read_belief(update.exact).constraints.allows(words)
     if (kept == due).all():
         return Judgement("right")
-    # Prose may hold what the statements lack, but cannot take back what they rule out.
+    # Prose may add a constraint that the statements lack, but cannot undo one that they have.
     if reading.says_more and kept[due].all():
         return Judgement("other words")
     return Judgement("wrong", not stated.allows(np.array([update.truth.secret]))[0])
@@ -152,10 +152,10 @@ def _example(probe: int, update: UpdaterFinding) -> Example:
     before, answer, exact = (t.split("\n") for t in (update.before, update.answer, update.exact))
     right = set(answer) & set(exact)
     subjects = {line.partition(": ")[0] for line in right} | {"note"}
-    dull = right | {line for line in before if line.partition(": ")[0] in subjects}
+    omitted = right | {line for line in before if line.partition(": ")[0] in subjects}
 
-    def telling(lines: list[str]) -> list[str]:
-        return [line for line in lines if line not in dull]
+    def shown(lines: list[str]) -> list[str]:
+        return [line for line in lines if line not in omitted]
 
-    given = "\n".join([*telling(before), *update.steps])
-    return Example(probe, given, "\n".join(telling(answer)), "\n".join(telling(exact)))
+    given = "\n".join([*shown(before), *update.steps])
+    return Example(probe, given, "\n".join(shown(answer)), "\n".join(shown(exact)))
