@@ -10,7 +10,7 @@ import torch
 from llmpsrl.core.seeds import generator
 from llmpsrl.pfn.layers import Tensor
 from llmpsrl.pfn.network import MAX_COLUMNS, MAX_ROWS
-from llmpsrl.pfn.scaling import Scale
+from llmpsrl.pfn.own import Scale
 from training.differentiable import TorchNetwork
 from training.prior import QUERIES, Data, draw, log_uniform
 

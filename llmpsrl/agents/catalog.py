@@ -1,9 +1,9 @@
 """Every agent, by the name that `-a` takes."""
 
-from llmpsrl.agents import neural
-from llmpsrl.agents.contextual import linear, pfn_options
+from llmpsrl.agents.contextual import linear, pfn_ts
 from llmpsrl.agents.exact import informed, roles, simple
 from llmpsrl.agents.kind import AgentKind
+from llmpsrl.agents.neural import kinds as neural
 from llmpsrl.agents.prompted import baselines, llm_ids, llm_psrl
 from llmpsrl.agents.prompted.guided.agent import GUIDED
 from llmpsrl.families.problem import Problem
@@ -18,7 +18,7 @@ AGENTS: dict[str, AgentKind] = {
     "ids": informed.IDS,
     "max-info": informed.MAX_INFO,
     "bayes-optimal": informed.BAYES_OPTIMAL,
-    "pfn-ts": pfn_options.PFN_TS,
+    "pfn-ts": pfn_ts.PFN_TS,
     "lin-ts": linear.LIN_TS,
     "lin-ucb": linear.LIN_UCB,
     **neural.AGENTS,
@@ -33,5 +33,5 @@ AGENTS: dict[str, AgentKind] = {
 
 
 def fitting(problem: Problem) -> list[str]:
-    """The agents that can play it with their default options."""
+    """The names of the agents that fit the problem with their default options."""
     return [name for name, kind in AGENTS.items() if kind.fits(problem, kind.options())]

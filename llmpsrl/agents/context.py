@@ -27,7 +27,7 @@ class AgentContext:
     truth: Hypothesis = None
     """The hidden instances. Only the oracle gets them."""
     episodes: int | None = None
-    """How many a trial has. None for an `Explorer` and in off-policy evaluation."""
+    """The number of episodes in a trial. None for an `Explorer` and in off-policy evaluation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class PromptedContext(AgentContext):
     note: Callable[[Topic, str], None]
     """Adds text to the trial's record."""
     stated_belief: str | None = None
-    """The task's own structured prior, if it has one."""
+    """The structured prior that the task states, if any."""
 
     def template(self, name: str, **variables: Any) -> Template:
         """A template with the task's description, which every shipped role is shown."""
@@ -70,7 +70,7 @@ class PromptedContext(AgentContext):
 
 
 def mock_action(form: TextForm, state: State, call: MockCall) -> Any:
-    """Any valid reply, in which a text called `action` is an action that the rules allow."""
+    """The mock's reply: any valid one, with its `action` field set to an allowed action."""
     answer, actions = call.any_valid(), form.choices(state).labels
     if isinstance(answer, dict) and isinstance(answer.get("action"), str):
         if isinstance(form, ExactForm):
@@ -81,7 +81,7 @@ def mock_action(form: TextForm, state: State, call: MockCall) -> Any:
 
 
 def action_schema(choices: Choices) -> dict[str, Any]:
-    """What a provider should enforce. Replies are still read leniently, for those that do not."""
+    """Schema keywords that restrict an action. Not every provider enforces them."""
     if 0 < len(choices.labels) <= _MAX_ENUM:
         return {"enum": sorted(choices.labels)}
     return {"pattern": choices.pattern} if choices.pattern else {}

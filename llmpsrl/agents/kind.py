@@ -19,18 +19,18 @@ Chance = Annotated[float, Field(ge=0, le=1)]
 class AgentKind:
     summary: str
     build: Callable[[Any, Any], Agent]
-    """From its options and an `AgentContext`, which is a `PromptedContext` if it is `textual`."""
+    """Takes the context (a `PromptedContext` if the agent is `textual`) and the options."""
     fits: Callable[[Problem, Any], bool] = lambda problem, options: True
     options: type[Options] = Options
     roles: Callable[[Problem, Any], Sequence[Role]] = lambda problem, options: ()
     templates: Callable[[], Mapping[str, Path]] = dict
-    """The files of templates that it brings, by name. Those in `prompts/` need no listing."""
+    """The agent's template files, by name. Those in `prompts/` need no listing."""
     textual: bool = False
     """It plays one trial at a time, through the text form."""
     sees_truth: bool = False
     plans_to_the_end: bool = False
     """It must know beforehand exactly how many episodes it will have."""
     block: Callable[[Problem, Any], int | None] = lambda problem, options: None
-    """The most trials that it plays together, where each is costly in time or memory."""
+    """The most trials in one block, for an agent whose trials take much time or memory."""
     check: Callable[[Problem, Any, int], None] = lambda problem, options, episodes: None
     """Raises `BadInput` before a run, for a missing extra or a job that is too large."""

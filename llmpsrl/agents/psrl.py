@@ -56,7 +56,7 @@ class ReadablePSRL(PSRL[BeliefT]):
     read: Callable[[str], BeliefT]
 
     async def prepare(self) -> None:
-        """Make the belief fit to draw from and to update, where that takes a model."""
+        """Complete the belief before it is sampled or updated, where that takes a model call."""
 
     def show_belief(self) -> str:
         return self.write(self.belief)

@@ -59,7 +59,7 @@ class AgentSpec:
 
 
 def read_model(text: str) -> ModelSpec:
-    """A model, with the path of a user's own made absolute."""
+    """Parse a model's spec. The path of a user's Python model is made absolute."""
     name, comma, settings = text.partition(",")
     return parse_model(_anchored(name.strip()) + comma + settings)
 
@@ -73,12 +73,8 @@ def parse_agent(text: str) -> AgentSpec:
     if name not in AGENTS:
         raise BadInput(f"There is no agent '{name}'. {suggest(name, AGENTS)}")
     # `sampler=python:roles.py:draw` is short for `sampler.model=...`.
-    given = {
-        (f"{key}.model" if value.startswith(USER_CODE) and "." not in key else key): _anchored(
-            value
-        )
-        for key, value in given.items()
-    }
+    short = {key for key, value in given.items() if value.startswith(USER_CODE) and "." not in key}
+    given = {f"{k}.model" if k in short else k: _anchored(v) for k, v in given.items()}
     plain = {key: value for key, value in given.items() if "." not in key}
     options = validate(AGENTS[name].options, plain, name)
     return AgentSpec(name, dict(sorted(given.items())), label, AGENTS[name], options)

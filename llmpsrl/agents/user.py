@@ -1,6 +1,6 @@
-"""A user's class on plain strings as an `Agent`."""
+"""Adapt a user's class, which works on plain strings, to the `Agent` protocol."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, get_args
 
@@ -17,7 +17,7 @@ _ACTOR = Role("actor", "act", "chooses an action")
 
 
 def user_kind(reference: str, options: Mapping[str, Any]) -> AgentKind:
-    """The class is imported only when one of the record's functions is called."""
+    """The `AgentKind` of a user's class. The class is imported only when it is first needed."""
 
     def load() -> Any:
         return usercode.load_class(reference, "act")
@@ -29,7 +29,7 @@ def user_kind(reference: str, options: Mapping[str, Any]) -> AgentKind:
         usercode.check_arguments(load(), {**_arguments(load(), options), **options})
 
     return AgentKind(
-        "A user's own agent",
+        "A user's agent",
         lambda context, _: UserAgent(context, load(), declared(), options),
         roles=lambda problem, _: declared().roles,
         templates=lambda: declared().templates,
@@ -39,7 +39,7 @@ def user_kind(reference: str, options: Mapping[str, Any]) -> AgentKind:
 
 
 def _arguments(user_class: Any, options: Mapping[str, Any], **given: Any) -> dict[str, object]:
-    """Those that `__init__` takes."""
+    """The arguments that the class's `__init__` takes."""
     names = ["description", "prior", "rng", *["ask"] * usercode.takes(user_class, "ask")]
     return usercode.wanted(user_class, {**{name: given.get(name) for name in names}, **options})
 
@@ -47,18 +47,17 @@ def _arguments(user_class: Any, options: Mapping[str, Any], **given: Any) -> dic
 class AgentAsk(UserAsk):
     """An agent's `ask`, which can also ask for an action and leave notes."""
 
-    def __init__(
-        self, context: PromptedContext, declared: Declaration, acting: Callable[[], State | None]
-    ) -> None:
+    def __init__(self, context: PromptedContext, declared: Declaration) -> None:
         super().__init__(context.ask, declared)
-        self._context, self._acting = context, acting
+        self._context = context
+        self.state: State | None = None
+        """The state in which the agent is acting. None outside `act`."""
 
     async def action(self, prompt: str | Template, *, role: str | None = None) -> str:
         """An action that the task allows now. A model that names another is asked again."""
-        state = self._acting()
-        if state is None:
+        if self.state is None:
             raise ValueError("ask.action can be used only in act")
-        question = self._context.action_question(*self._resolved(role, prompt), state)
+        question = self._context.action_question(*self._resolved(role, prompt), self.state)
         return self._context.form.show_action(await self._in_turn(question))
 
     def note(self, topic: Topic, text: str) -> None:
@@ -68,7 +67,7 @@ class AgentAsk(UserAsk):
         self._context.note(topic, str(text))
 
     def _mock_answer(self) -> MockAnswer | None:
-        state = self._acting()
+        state = self.state
         return None if state is None else partial(mock_action, self._context.form, state)
 
 
@@ -81,8 +80,7 @@ class UserAgent:
         options: Mapping[str, Any],
     ) -> None:
         self._context, self._class, form = context, user_class, context.form
-        self._state: State | None = None
-        self._ask = ask = AgentAsk(context, declared, lambda: self._state)
+        self._ask = ask = AgentAsk(context, declared)
         given = {"description": form.description, "prior": form.prior, "rng": context.rng}
         self._arguments = _arguments(user_class, options, ask=ask, **given)
         self._agent: Any = None
@@ -93,11 +91,11 @@ class UserAgent:
         await self._call("begin_episode")
 
     async def act(self, state: State) -> Array:
-        form, name, self._state = self._context.form, self._class.__name__, state
+        form, name, self._ask.state = self._context.form, self._class.__name__, state
         try:
             action = await self._call("act", form.show_state(state), [*form.choices(state).labels])
         finally:
-            self._state = None
+            self._ask.state = None
         if action is None:
             raise CodeError(f"{name}.act returned nothing.")
         try:

@@ -44,7 +44,7 @@ class Belief:
     constraints: Constraints = field(default_factory=Constraints)
     notes: list[str] = field(default_factory=list)
     learnt: list[str] = field(default_factory=list)
-    """The updater's own notes, kept apart so that bounding them drops none of a person's."""
+    """Notes that the updater wrote, kept apart so that limiting them drops no user's note."""
 
     @property
     def has_numbers(self) -> bool:

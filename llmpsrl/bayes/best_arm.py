@@ -1,4 +1,4 @@
-"""What a pull costs and teaches, when arms have independent Beta or normal posteriors.
+"""Each arm's regret and information gain, under independent Beta or normal posteriors.
 
 With F the CDF of the greatest mean, and r = density / CDF for each arm, arm i is best with chance
 ∫ F r_i. By Stein's identity, the covariance of that event with another arm's mean is
@@ -26,8 +26,8 @@ _NEVER = 1e-30
 _NUMBERS_AT_ONCE = 1 << 15
 
 
-class Contest(ABC):
-    """Every arm's curves on a grid for each trial. A pull changes one arm's."""
+class BestArm(ABC):
+    """Each arm's CDF and density on a grid for each trial. A pull changes only that arm's."""
 
     def __init__(self, means: Beta | Normal, form: Form, points: int) -> None:
         self.means, self._form = means, form
@@ -36,13 +36,13 @@ class Contest(ABC):
         self._grid, self._widths = np.empty((2, trials, points))
         self._cdf, self._hazard = np.empty((2, trials, arms, points))
         self._spans = np.full((3, trials), np.nan)
-        """The `_span` for which each grid was laid."""
+        """The `_span` for which each grid was built."""
 
     def observe(self, arm: Array, reward: Array) -> None:
         self._learn((self._trial, arm), reward)
 
     def appraise(self) -> Appraisal:
-        self._keep_grids_fit()
+        self._refresh_grids()
         trials, arms, points = self._cdf.shape
         at_once = max(1, _NUMBERS_AT_ONCE // (arms * points))
         means, scales = self.means.mean(), self._stein_scales()
@@ -70,7 +70,7 @@ class Contest(ABC):
         moves[:, self._arm, ..., self._arm] = -moves.sum(axis=-1).swapaxes(0, 1)
         return moves
 
-    def _keep_grids_fit(self) -> None:
+    def _refresh_grids(self) -> None:
         low, scale, high = span = self._span()
         was_low, was_scale, was_high = self._spans
         covers = (low > was_low - was_scale / _REACH) & (high < was_high + (high - low) / 12)
@@ -86,7 +86,7 @@ class Contest(ABC):
         stride = np.log1p((high - low) / scale) / (points - 1)
         growth = scale * np.exp(stride * np.arange(points))
         self._grid[stale], self._widths[stale] = low + (growth - scale), stride * growth
-        self._trace((stale[:, None], self._arm))
+        self._compute_curves((stale[:, None], self._arm))
 
     def _span(self) -> Array:
         """`(3, trials)`: a bound below the greatest mean, the scale of the arm that sets it, and a
@@ -104,7 +104,7 @@ class Contest(ABC):
         """The centre of each posterior, and how far it reaches below and above that."""
 
     @abstractmethod
-    def _trace(self, arms: Index) -> None:
+    def _compute_curves(self, arms: Index) -> None:
         """Work out these arms' curves. `arms` indexes `(trials, arms)`."""
 
     @abstractmethod
@@ -122,7 +122,7 @@ class Contest(ABC):
         chance of being best, `(trials, arms, rewards, arms)`."""
 
 
-class _BetaContest(Contest):
+class _BetaBestArm(BestArm):
     means: Beta
 
     def __init__(self, means: Beta, form: Form) -> None:
@@ -135,7 +135,7 @@ class _BetaContest(Contest):
         normal_part = _REACH * np.sqrt(1 / alpha + 1 / beta)
         return np.log(alpha / beta), normal_part + 10 / alpha, normal_part + 10 / beta
 
-    def _trace(self, arms: Index) -> None:
+    def _compute_curves(self, arms: Index) -> None:
         alpha, beta = self.means.alpha[*arms, None], self.means.beta[*arms, None]
         odds = self._grid[arms[0]]
         # Chances near 1 round to it, so those are counted from the other end.
@@ -145,7 +145,7 @@ class _BetaContest(Contest):
         self._store(arms, np.where(flip, 1 - tail, tail), density)
 
     def _learn(self, arms: Index, reward: Array) -> None:
-        """One more count changes the curves by a recurrence, which is far cheaper than a trace."""
+        """Update the curves by a recurrence, which is far cheaper than computing them again."""
         alpha, beta = self.means.alpha[*arms, None], self.means.beta[*arms, None]
         sign = 2 * reward[:, None] - 1
         cdf = self._cdf[arms]
@@ -166,12 +166,12 @@ class _BetaContest(Contest):
         return odds, covariance[:, :, None] * ([-1, 1] / odds)[..., None]
 
 
-class _NormalContest(Contest):
+class _NormalBestArm(BestArm):
     means: Normal
 
     def __init__(self, means: Normal, form: Form) -> None:
         super().__init__(means, form, _POINTS)
-        # The more precise a reward is beside the prior, the more sharply it decides the contest.
+        # The more precise a reward is beside the prior, the more points its integral needs.
         rewards = int(np.clip(_REWARDS[0] / np.sqrt(means.weight.min()), *_REWARDS))
         self._nodes = np.linspace(-5, 5, rewards)
         self._odds = softmax(-(self._nodes**2) / 2)
@@ -182,7 +182,7 @@ class _NormalContest(Contest):
         reach = _REACH * self.means.sd()
         return self.means.mean(), reach, reach
 
-    def _trace(self, arms: Index) -> None:
+    def _compute_curves(self, arms: Index) -> None:
         sd = self.means.sd()[*arms, None]
         z = (self._grid[arms[0]] - self.means.mean()[*arms, None]) / sd
         self._store(arms, ndtr(z), np.exp(-z * z / 2) / (sd * math.sqrt(2 * math.pi)))
@@ -193,7 +193,7 @@ class _NormalContest(Contest):
 
     def _learn(self, arms: Index, reward: Array) -> None:
         self.means.observe(arms, reward)
-        self._trace(arms)
+        self._compute_curves(arms)
 
     def _stein_scales(self) -> Array:
         return self.means.sd() ** 2
@@ -206,9 +206,9 @@ class _NormalContest(Contest):
         return self._odds, self._balanced(moves.reshape(trials, arms, -1, arms))
 
 
-def contest(means: Beta | Normal, form: Form) -> Contest:
-    """`means` is `(trials, arms)`, and changes as the contest observes."""
-    return _BetaContest(means, form) if isinstance(means, Beta) else _NormalContest(means, form)
+def best_arm(means: Beta | Normal, form: Form) -> BestArm:
+    """`means` is `(trials, arms)`, and is updated in place by `observe`."""
+    return _BetaBestArm(means, form) if isinstance(means, Beta) else _NormalBestArm(means, form)
 
 
 def _expected_divergence(odds: Array, moves: Array, chances: Array) -> Array:

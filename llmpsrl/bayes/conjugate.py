@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llmpsrl.bayes.folding import fold
+from llmpsrl.bayes.planning import fold
 from llmpsrl.core.protocols import Array
 
 Index = tuple[Array, ...]
 
 _MANY_OUTCOMES = 64
 _PIECES = 40
-"""Of a stick. What is left after so many is about 1e-17 of it, and goes to the last."""
+"""The pieces in stick-breaking. About 1e-17 of the stick is left then, and goes to the last."""
 
 
 @dataclass(frozen=True)

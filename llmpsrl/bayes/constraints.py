@@ -60,7 +60,7 @@ class Constraints:
                 self.require(symbol, found[symbol])
 
     def __or__(self, other: "Constraints") -> "Constraints":
-        """Both sets of constraints. Where they fill one position differently, `other` stands."""
+        """Both sets of constraints. Where they fill one position differently, `other` wins."""
         both = Constraints(at=self.at | other.at, overlaps=self.overlaps | other.overlaps)
         for part in (self, other):
             for position, symbols in part.not_at.items():

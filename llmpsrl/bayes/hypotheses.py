@@ -1,4 +1,4 @@
-"""What a plan costs and teaches, when the truth is one of a finite set of hypotheses.
+"""Each plan's regret and information gain, when the truth is one of finitely many hypotheses.
 
 A plan is the actions of one episode. Given the hypothesis, what it shows is certain, so a
 posterior is the prior over the hypotheses that are still `possible`, an array of indices.
@@ -15,7 +15,7 @@ from llmpsrl.core.protocols import Array
 
 _CELLS_AT_ONCE = 1 << 17
 _FEW = 16
-"""Up to so many hypotheses, comparing every pair is faster than sorting."""
+"""Up to this many hypotheses, comparing every pair is faster than sorting."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Write a structured belief as text that a person can edit, and read it back.
 
-Each line is one statement. A line that is no statement is a note.
+Each line is one statement. Any other line is a note.
 """
 
 import json
@@ -81,7 +81,7 @@ def _quote_all(symbols: Iterable[str]) -> str:
 
 
 def _number(text: str, least: float, most: float) -> float:
-    """Beyond these bounds a number says nothing more, and only overflows."""
+    """A finite number, clipped to the bounds. More extreme values would only overflow."""
     if not math.isfinite(number := float(text)) or number <= 0 <= least:
         raise ValueError(f"{text} must be a finite number" + " above 0" * (least >= 0))
     return min(max(number, least), most)
@@ -172,7 +172,7 @@ _STATEMENTS = [(_compile(form), apply) for form, apply in _FORMS.items()]
 
 
 def read_belief(text: str) -> Belief:
-    """Raises `BadInput` for a line that starts like a statement and is none."""
+    """Raises `BadInput` for a line that starts like a statement but is malformed."""
     belief = Belief()
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         try:

@@ -15,15 +15,15 @@ from llmpsrl.bayes.planning import Ties
 from llmpsrl.core.protocols import Array
 
 MAX_DECISIONS = 150_000_000
-"""States × arms, over all episodes. It bounds the time."""
+"""The limit on states × arms, over all episodes. It bounds the time."""
 MAX_COUNTS = 20_000_000
-"""In the states of the last episode. It bounds the memory."""
+"""The limit on the counts in the last episode's states. It bounds the memory."""
 
 
 @dataclass(frozen=True)
 class ArmPolicy:
     successes: float
-    """Those expected in a trial, with means drawn from the prior."""
+    """The expected number of successes in a trial, with means drawn from the prior."""
     best: list[Ties]
     """For each episode, the best arms in each state."""
     successors: Array
@@ -67,7 +67,7 @@ def _states(arms: int, pulls: int) -> int:
 
 
 def _enumerate(arms: int, pulls: int) -> tuple[Array, Array]:
-    """The counts of every state after so many pulls, and its successors: `(arms, 2, states)`."""
+    """The counts of every state after `pulls` pulls, and its successors: `(arms, 2, states)`."""
     number = np.arange(_states(arms, pulls))
     counts = np.empty((2 * arms, len(number)), dtype=np.int16)
     successors = np.empty(counts.shape, dtype=np.int32)

@@ -16,21 +16,21 @@ from llmpsrl.core.protocols import Array
 
 MAX_HYPOTHESES = 64
 MAX_TRANSITIONS = 10_000_000
-"""Sets that can be reached × outcomes of all actions."""
+"""The limit on reachable sets × outcomes of all actions."""
 _MAX_WORK = 50 * MAX_TRANSITIONS
 _LEAST_WORK = 10_000
 """What an episode's induction costs, however few its transitions."""
 
 
 class TooLarge(Exception):
-    """Says what there is too much of."""
+    """The problem is too large to solve. The message names the limit that it exceeds."""
 
 
 class _Splits(NamedTuple):
     """Every outcome of one step, for each way to have played the episode up to and with it."""
 
     play: Array
-    """`(outcomes,)`, in order."""
+    """`(outcomes,)`, sorted: the actions so far, as the digits of one number."""
     members: Array
     """`(outcomes,)`: the set of hypotheses under which it is seen."""
 
@@ -38,9 +38,9 @@ class _Splits(NamedTuple):
 @dataclass(frozen=True)
 class SetPolicy:
     regret: float
-    """That expected of a trial."""
+    """The expected regret of a trial."""
     sets: Array
-    """In order."""
+    """The reachable sets, sorted."""
     branches: int
     """How many actions a step has."""
     best: list[list[Ties]]

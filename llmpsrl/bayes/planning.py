@@ -1,11 +1,24 @@
-"""Optimal play in known finite-horizon MDPs, for many MDPs at once."""
+"""Backward induction for many finite-horizon MDPs at once, and choosing among actions."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from llmpsrl.bayes.folding import fold
 from llmpsrl.core.protocols import Array
+
+_SHORT = 12
+_ROWS_WORTH_A_CALL = 30
+
+
+def fold(combine: np.ufunc, values: Array, axis: int) -> Array:
+    """A faster `combine.reduce(values, axis, keepdims=True)`, which is slow on many short rows."""
+    length = values.shape[axis]
+    if length > _SHORT or values.size < (length - 2) * length * _ROWS_WORTH_A_CALL:
+        folded: Array = combine.reduce(values, axis, keepdims=True)
+        return folded
+    before = (slice(None),) * (axis % values.ndim)
+    return reduce(combine, [values[*before, at : at + 1] for at in range(length)])
 
 
 def backward_induction(
@@ -54,7 +67,7 @@ def draw(weights: Array, uniform: Array) -> Array:
 
 
 def levelled(values: Array) -> Array:
-    """To about 11 significant digits, so that values which differ only by rounding tie."""
+    """Round to about 11 significant digits, so that values which differ only by rounding tie."""
     bits = np.asarray(values, dtype=np.float64).view(np.int64)
     level: Array = ((bits + 2**15) & -(2**16)).view(np.float64)
     return level

@@ -12,7 +12,7 @@ Form = Literal["entropy", "variance"]
 
 
 class Appraisal(NamedTuple):
-    """What each action is expected to cost and to teach. Both are `(..., actions)`, and ≥ 0."""
+    """Each action's expected regret and information gain. Both are `(..., actions)`, and ≥ 0."""
 
     regret: Array
     information: Array
@@ -50,10 +50,10 @@ def _next_edge(regret: Array, information: Array, here: Array) -> tuple[Array, A
     """The hull's next corner, and the best chance of playing it instead of `here`."""
     rows = np.arange(len(here))
     cost, gain = regret[rows, here], information[rows, here]
-    dearer, richer = regret - cost[:, None], information - gain[:, None]
+    d_cost, d_gain = regret - cost[:, None], information - gain[:, None]
     with np.errstate(all="ignore"):
-        there = np.where(richer > 0, dearer / richer, np.inf).argmin(axis=1)
-        dearer, richer = dearer[rows, there], richer[rows, there]
-        # Where the derivative of (cost + share × dearer)² / (gain + share × richer) is 0.
-        share = np.where(dearer > 0, cost / dearer - 2 * gain / richer, 1)
-    return there, np.where((richer > 0) & (share > 0), np.minimum(share, 1), 0)
+        there = np.where(d_gain > 0, d_cost / d_gain, np.inf).argmin(axis=1)
+        d_cost, d_gain = d_cost[rows, there], d_gain[rows, there]
+        # Where the derivative of (cost + share × d_cost)² / (gain + share × d_gain) is 0.
+        share = np.where(d_cost > 0, cost / d_cost - 2 * gain / d_gain, 1)
+    return there, np.where((d_gain > 0) & (share > 0), np.minimum(share, 1), 0)

@@ -14,9 +14,9 @@ from llmpsrl.core.protocols import Array
 
 _GROWTH = 1.1
 _LEAST_NOISE = 1e-6
-"""As a share of the rewards' variance. It keeps the precision matrices well conditioned."""
+"""The least noise, as a share of the rewards' variance. It keeps the fit well conditioned."""
 _WIDEST = 6
-"""A feature's range is at most so many units, or a rare value would count as a huge one."""
+"""A feature's range is at most this many units, or a rare value would count as a huge one."""
 
 
 class Regressions:
@@ -72,7 +72,7 @@ class Regressions:
         sd = np.maximum(np.sqrt(variance), (self._high - self._low) / _WIDEST)
         self._centre[:, 0], sd[:, 0] = 0, 1
         self._unit = np.where(sd > 0, sd, 1)
-        # What has never varied is ignored, since its scale is unknown.
+        # A feature that has never varied is ignored, since its scale is unknown.
         self._per_unit = (sd > 0) / self._unit
         change = self._per_unit[:, :, None] * np.eye(sd.shape[1])
         change[:, :, 0] -= self._centre * self._per_unit

@@ -25,12 +25,12 @@ FAMILIES: dict[str, Family] = {
 
 PARAMETERS: dict[str, type[Parameters]] = {
     name: parameters
-    for own_name, family in FAMILIES.items()
-    for name, parameters in {own_name: family.parameters, **family.presets}.items()
+    for family_name, family in FAMILIES.items()
+    for name, parameters in {family_name: family.parameters, **family.presets}.items()
 }
-"""Of every family and preset."""
+"""The parameters' class of every family and preset."""
 
 
 def family_of(name: str) -> Family:
-    """From its own name or a preset's."""
+    """The family with this name, or with a preset of this name."""
     return next(family for key, family in FAMILIES.items() if name in (key, *family.presets))

@@ -39,7 +39,7 @@ class OutcomeJournal(Protocol):
 
 @dataclass(frozen=True)
 class Services:
-    """What the runner lends to the environment of a single trial."""
+    """What the runner provides to the environment of a single trial."""
 
     ask: Ask
     journalled: OutcomeJournal
@@ -67,7 +67,7 @@ class Traits(BaseModel, frozen=True):
     notes: tuple[str, ...] = ()
     """How the task's data were read."""
     rows: int | None = None
-    """After so many episodes, a trial meets the same contexts again."""
+    """The number of episodes after which a trial sees the same contexts again."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,11 @@ class LoadedTask:
     problem: Problem
     traits: Traits
     environment: Callable[[int, range, Services | None], Environment]
-    """From the seed and a block of trials. Only a block of one has services."""
+    """Takes the seed and a block of trials. Only a block of one has services."""
     roles: tuple[Role, ...] = ()
-    """Those in which a model plays the world."""
+    """The roles in which a model plays the task's world."""
     templates: Mapping[str, Path] = field(default_factory=dict)
-    """The files of templates that it brings, by name."""
+    """The task's template files, by name."""
 
 
 class Parameters(Options):
@@ -89,7 +89,7 @@ class Parameters(Options):
 
     @classmethod
     def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
-        """`given`, with what it names in other files brought in. `path_of` takes a key."""
+        """`given`, with the files that it names read in. `path_of` gives the path under a key."""
         return given
 
     def defaults(self) -> dict[str, Any]:
@@ -110,7 +110,7 @@ class Family:
     presets: Mapping[str, type[Parameters]] = field(default_factory=dict)
     """Further names for `family =`. Each is also a shipped task, which is its starter."""
     templates: tuple[str, ...] = ()
-    """Those that its starter copies, beyond its forms'."""
+    """The templates that its starter copies, besides those of its forms."""
 
     @property
     def starter(self) -> Path:

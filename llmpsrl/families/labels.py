@@ -15,7 +15,7 @@ def shuffles(seed: int, trials: range, count: int, times: int = 1) -> Array:
 
 
 def labels(seed: int, names: Sequence[str] | None, shuffle: Array) -> tuple[str, ...]:
-    """A name goes with its action. Unnamed actions get random letters that mean nothing.
+    """The label of each shuffled action. Unnamed actions get random letters that mean nothing.
 
     The letters are the same in all trials, so that providers can cache prompts and schemas.
     """

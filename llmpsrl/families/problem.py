@@ -83,7 +83,7 @@ class Enumerable(Solvable, Protocol):
         """`(plans, horizon, ...)`: the actions of each way to play an episode."""
 
     def table(self) -> OutcomeTable:
-        """Can take a while, and is kept."""
+        """The outcome of every plan under every hypothesis. It is slow to build, and cached."""
 
     def prior(self, trials: int) -> FinitePosterior: ...
 

@@ -11,7 +11,7 @@ from llmpsrl.llm.prompts.templates import DEFAULT_METHOD, Prompts
 
 
 def write_starter(folder: Path, family: str, methods: Sequence[str] = ()) -> list[Path]:
-    """Gives the files. `methods` name the folders of shipped templates to copy."""
+    """Returns the files written. `methods` name the folders of shipped templates to copy."""
     files = {folder / name: text for name, text in _contents(family.lower(), methods).items()}
     if str(folder).lower() in shipped_tasks():
         raise BadInput(f"'{folder}' is the name of a shipped task. Choose another.")

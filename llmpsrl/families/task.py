@@ -1,4 +1,4 @@
-"""A task: a family, its parameters, a story and a prior, read from a TOML file."""
+"""A task: a family, its parameters, a description and a prior, read from a TOML file."""
 
 import inspect
 import os
@@ -32,7 +32,7 @@ class TaskFile(Options):
     summary: str = ""
     """One line for lists of tasks."""
     description: str = ""
-    """The story. The family adds the rules."""
+    """What the task is about, in prose. The family adds the rules."""
     prior: str | None = None
     """The first belief, in prose. Left out, the family states its exact prior."""
     belief: str | None = None
@@ -110,7 +110,7 @@ def load_task(source: str | Path | type, overrides: Mapping[str, Any]) -> tuple[
         return _path(given[key], Path() if key in overrides else folder)
 
     family = PARAMETERS[file.family]
-    for key in sorted(given.keys() & TaskFile.model_fields.keys()):
+    if key := min(given.keys() & TaskFile.model_fields.keys(), default=None):
         remedy = "Set it in the task file" if key in overrides else "Move it above [parameters]"
         if key == "episodes" and key in overrides:
             remedy = "Use --episodes"

@@ -18,11 +18,11 @@ from llmpsrl.llm.replies import match_label
 
 @dataclass(frozen=True)
 class Setting:
-    """The words around one trial's rules."""
+    """The text that goes with one trial's rules: description, prior, briefing and templates."""
 
     description: str
     prior: str | None
-    """None asks for the family's own statement of its exact prior."""
+    """If None, the family states its exact prior."""
     briefing: Briefing
     prompts: Prompts
 
@@ -54,7 +54,7 @@ class TextForm(ABC):
     problem: Problem
     problem_type: type
     templates: tuple[str, ...]
-    """Those that it takes words from, its own first. `families/NAME` is `NAME/wording.jinja`."""
+    """The templates of its wording, the main one first. `families/NAME` is `NAME/wording.jinja`."""
     hypothesis_reply: type[BaseModel]
     """The schema in which a sampler states a hypothesis."""
     spelling: Spelling | None = None
@@ -102,17 +102,17 @@ class TextForm(ABC):
 
     @abstractmethod
     def read_hypothesis(self, reply: Any) -> Hypothesis:
-        """From a `hypothesis_reply`. Raises `InvalidReply` if it describes no environment."""
+        """Read a `hypothesis_reply`. Raises `InvalidReply` if it describes no environment."""
 
     @abstractmethod
     def show_hypothesis(self, hypothesis: Hypothesis) -> str: ...
 
     def public_belief(self) -> Belief:
-        """The family's prior, with no more in it than its prose tells a model."""
+        """The family's prior, limited to what its prose shows a model."""
         return Belief()
 
     def read_candidate(self, name: str) -> str:
-        """A candidate's one spelling. Raises `InvalidReply` if the rules do not allow it."""
+        """A candidate's canonical spelling. Raises `InvalidReply` if the rules do not allow it."""
         return " ".join(name.split())
 
     @abstractmethod
@@ -165,6 +165,6 @@ class ExactForm(TextForm):
 
 
 def rounded(number: float, digits: int = 4) -> float:
-    """A number that prints briefly: `1` and not `1.0`, to so many significant digits."""
+    """Round to `digits` significant digits. A whole number prints as `1`, not `1.0`."""
     short = float(f"{number:.{digits}g}")
     return int(short) if short.is_integer() and abs(short) < 1e15 else short

@@ -16,7 +16,7 @@ from llmpsrl.llm.replies import after_thinking, has_begun, is_looping, read_repl
 
 TRIES = 3
 _ECHOED_CHARACTERS = 2000
-_ROOMIEST = 32_768
+_LARGEST_LIMIT = 32_768
 
 
 class Ask(Protocol):
@@ -40,12 +40,12 @@ class Backend:
     """False for a role that plays the world, whose failures must not count against the agent."""
 
     def larger_limit(self, cut_off: Reply, used: int, room: int, role: str) -> int | None:
-        """None if the cut-off is the model's fault: its answer loops, or ran on with room."""
+        """The next output limit, or None if the model is at fault: it looped or ran on too long."""
         if is_looping(cut_off.text, room):
             return None
         first, largest = self.output_limits
-        if first < largest < _ROOMIEST:
-            largest = min(largest + room, _ROOMIEST)
+        if first < largest < _LARGEST_LIMIT:
+            largest = min(largest + room, _LARGEST_LIMIT)
         if used < largest:
             return largest
         answering = has_begun(cut_off.text)
@@ -79,12 +79,14 @@ class Asker:
         messages = prompt = self.prompts.messages(question.prompt, schema_text)
         values = {} if isinstance(question.prompt, str) else question.prompt.variables
         enforced = narrowed(schema, question.constraints) if question.constraints else schema
-        strikes = 0
+        failures = 0
         while True:
             limit = self._limits.get(role, backend.output_limits[0])
             place = self.journal.next_place(role)
             seed = derive(self.seed, backend.stream, *place[1:]) % 2**31
-            request = Request(messages, enforced, limit, seed, place, values, schema, question.mock)
+            request = Request(
+                messages, enforced, limit, seed, place, values, schema, question.mock, question.room
+            )
             earlier = self.journal.find(request)
             answer = earlier.reply if earlier else await backend.model.complete(request)
             if answer.ending == "cut-off" and not (earlier and earlier.fault):
@@ -100,8 +102,8 @@ class Asker:
             if not (earlier and earlier.fault):
                 self.journal.reject(place, fault)
             # A resumed run gives the world's roles fresh tries.
-            strikes += backend.scored or not earlier
-            if strikes == TRIES:
+            failures += backend.scored or not earlier
+            if failures == TRIES:
                 raise _failure(backend, role, fault)
             messages = (*prompt, *self._correction(answer, fault))
 

@@ -11,9 +11,8 @@ from llmpsrl.llm.local import LocalModels
 from llmpsrl.llm.model import Model
 from llmpsrl.llm.providers.catalog import PROVIDERS
 from llmpsrl.llm.providers.spec import ModelSpec
-from llmpsrl.llm.providers.wire.client import Client
+from llmpsrl.llm.providers.wire.client import Client, Server
 from llmpsrl.llm.providers.wire.served import ServedModel, wire_of
-from llmpsrl.llm.providers.wire.transports import Server
 
 LOCAL_PACKAGES = ("torch", "transformers", "llguidance")
 
@@ -63,7 +62,7 @@ def _address_and_key(spec: ModelSpec) -> tuple[str, str | None]:
 class Connections:
     """The clients of one run, on one event loop. Specs with the same server and key share one."""
 
-    def __init__(self, notify: Callable[[str], None] = lambda news: None) -> None:
+    def __init__(self, notify: Callable[[str], None] = lambda message: None) -> None:
         self._clients: dict[Server, Client] = {}
         self._local = LocalModels(notify)
         self._opened = AsyncExitStack()

@@ -53,8 +53,10 @@ class Request:
     values: Mapping[str, Any] = field(default_factory=dict)
     """The variables that the prompt was rendered from, for a function that plays a role."""
     stable_schema: Mapping[str, Any] | None = None
-    """The schema that the system message states, for providers that ration new schemas."""
+    """The schema that the system message states, for providers that limit new schemas."""
     mock_answer: MockAnswer | None = None
+    room: int = 0
+    """The tokens that a right reply may need, where that can be many."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Model(Protocol):
 
 
 class Transient(Exception):
-    """An attempt failed in a way that waiting may mend."""
+    """An attempt failed, and a later one may succeed."""
 
     def __init__(
         self,
@@ -116,5 +118,5 @@ class ProviderStopped(Stopped):
 
 
 def estimate_tokens(text: str) -> int:
-    """A tokenizer-free guess, for estimates and for servers that report no usage."""
+    """A rough token count, for estimates and for servers that report no usage."""
     return len(text.encode(errors="replace")) * 2 // 7 + 1

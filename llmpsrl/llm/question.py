@@ -27,7 +27,7 @@ class Role:
     """What it does, in words that follow "the NAME"."""
     _: KW_ONLY
     templates: tuple[str, ...] = ()
-    """Those that its questions use. A run stores them."""
+    """The templates that its questions use. A run stores them."""
     each_step: bool | None = None
     """Whether it is asked at every step or once an episode. By default its phase decides."""
     prompted: bool = True
@@ -39,7 +39,7 @@ class Role:
         return Role(self.name, self.phase, self.summary, prompted=False, doer=doer)
 
     def calls(self, horizon: int) -> int:
-        """In one episode."""
+        """The number of model calls in one episode."""
         each_step = self.phase == "act" if self.each_step is None else self.each_step
         return self.prompted * (horizon if each_step else 1)
 
@@ -64,7 +64,7 @@ class Question(Generic[ReplyT, T]):
     room: int = 0
     """The tokens that a right reply may need, where that can be many."""
     mock: MockAnswer | None = None
-    """The mock's reply. Left out, it is any that fits the schema."""
+    """The mock's reply. By default it is any value that fits the schema."""
 
 
 @lru_cache(maxsize=512)
@@ -91,7 +91,7 @@ def narrowed(schema: dict[str, Any], keywords: SchemaConstraints) -> dict[str, A
 
 
 def _untitled(node: Any) -> Any:
-    """Pydantic titles every field with its own name, which only costs tokens."""
+    """Remove the titles that pydantic gives every field, which only cost tokens."""
     if isinstance(node, list):
         return [_untitled(item) for item in node]
     if not isinstance(node, dict):

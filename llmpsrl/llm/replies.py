@@ -54,7 +54,7 @@ def after_thinking(text: str) -> str:
 
 
 def has_begun(text: str) -> bool:
-    """Whether a reply that was cut off had come to its answer. Thinking may have no opening tag."""
+    """Whether a cut-off reply had started its answer. Thinking may have no opening tag."""
     return _OPENER.search(after_thinking(text)) is not None
 
 
@@ -160,9 +160,9 @@ def _check_values(reply: BaseModel) -> None:
 
 
 def _reason(as_written: list[ErrorDetails], as_text: list[ErrorDetails]) -> str:
-    """The first faults that reading numbers as text does not mend."""
-    unmended = {fault["loc"] for fault in as_text}
-    faults = [fault for fault in as_written if fault["loc"] in unmended] or as_written
+    """Describe the first faults that remain when numbers are read as text."""
+    remaining = {fault["loc"] for fault in as_text}
+    faults = [fault for fault in as_written if fault["loc"] in remaining] or as_written
     return " ".join(map(_sentence, faults[:3]))
 
 

@@ -21,11 +21,11 @@ from llmpsrl.llm.question import Question, ReplyT, Role, T, Template
 
 @dataclass(frozen=True)
 class Declaration:
-    """What a user's class asks models with. It is empty unless `__init__` names `ask`."""
+    """The roles and templates of a user's class. It has none unless `__init__` takes `ask`."""
 
     roles: tuple[Role, ...] = ()
     templates: dict[str, Path] = field(default_factory=dict)
-    """By names of the form `FOLDER/STEM`."""
+    """The template files, by names of the form `FOLDER/STEM`."""
 
     @classmethod
     def of(cls, user_class: Any, default: Role) -> "Declaration":
@@ -100,7 +100,7 @@ class UserAsk:
         return await self._in_turn(Question(role, prompt, reply, read, mock=self._mock_answer()))
 
     async def call(self, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
-        """Call the user's code. If a call of its own had to stop, so does this one.
+        """Call the user's code. If one of its model calls was stopped, raise that error again.
 
         Otherwise code that catches every exception would be scored on an outage or a spent cap.
         """

@@ -16,7 +16,7 @@ class Layers:
         self.weights = weights
 
     def weight(self, name: str, shape: tuple[int, ...], sd: float, mean: Any = 0.0) -> Tensor:
-        """`shape`, `sd` and `mean` say how training starts it."""
+        """The weight called `name`. `shape`, `sd` and `mean` say how training initialises it."""
         return self.weights[name]
 
     def linear(self, name: str, x: Tensor, width: int, gain: float = 1, bias: Any = 0.0) -> Tensor:

@@ -13,10 +13,10 @@ from llmpsrl.pfn.layers import Layers, Tensor
 
 MAX_ROWS = 2048
 MAX_COLUMNS = 64
-"""The largest data sets of training."""
+"""The size of the largest data sets in training."""
 
 _HEAD_WIDTHS = (12, 14, 18, 24)
-"""One for each block. Two heads' keys are straight, and two heads' are waves."""
+"""The head width of each block. Two heads have linear keys, and two have sinusoidal keys."""
 _HEADS = 4
 _ROW, _COLUMN, _CELL, _LABEL, _VALUE = 32, 64, 8, 16, 4
 _PITCHES = (0.9, 1.5, 1.8, 2.7, 2.7, 4.0, 4.0)
@@ -25,7 +25,7 @@ _KNEES = tuple(0.9 * math.asinh(knee) for knee in range(-4, 5))
 _GATE_BIAS = [-1.0, *[-2.5] * (_CELL - 1)] * 2 + [-1.0, *[-4.0] * (_CELL - 1)] * 2
 
 
-class Lens(NamedTuple):
+class KeyMap(NamedTuple):
     """How one block's column tokens turn a row into a key."""
 
     gates: Tensor
@@ -33,9 +33,9 @@ class Lens(NamedTuple):
     gains: Tensor
     """The size of each number in a key, against a ridge of 1."""
     echo: Tensor
-    """How much of the row's own token enters its key."""
+    """How much of the row's token enters its key."""
     keep: Tensor
-    """How much of the earlier blocks' fit stands."""
+    """How much of the earlier blocks' fit is kept."""
     shift: Tensor
     """Added to every row's token."""
 
@@ -43,7 +43,7 @@ class Lens(NamedTuple):
 class Attended(NamedTuple):
     """What one block remembers of the labelled rows."""
 
-    lens: Lens
+    key_map: KeyMap
     centre: Tensor
     solution: Tensor
 
@@ -53,7 +53,7 @@ class Memory(NamedTuple):
 
     blocks: tuple[Attended, ...]
     inverse: Tensor
-    """Of the last block's key products. Only the spreads need it, and `summary`."""
+    """The inverse of the last block's key products. Only `spreads` needs this and `summary`."""
     summary: Tensor
 
 
@@ -80,27 +80,27 @@ class Network(Layers):
             columns = columns + self.mlp(f"{block}.read", evidence, _COLUMN, _COLUMN)
             summary = summary + self.attention(f"{block}.pool", self.norm(summary), labels, 2)
             summary = summary + self.linear(f"{block}.error", xp.log(size), _COLUMN, 0.5)
-            summary, columns = self._confer(block, summary, columns)
+            summary, columns = self._mix_columns(block, summary, columns)
 
-            lens = self._lens(block, summary, columns)
-            features = self._features(block, lens, cells, rows)
+            key_map = self._key_map(block, summary, columns)
+            features = self._features(block, key_map, cells, rows)
             centre = features.mean(1, keepdims=True)
-            keys = self._keys(lens, features, centre)
-            values = self.join(y - lens.keep * fit, labels[..., : _VALUE - 1] * size)
+            keys = self._keys(key_map, features, centre)
+            values = self.join(y - key_map.keep * fit, labels[..., : _VALUE - 1] * size)
             inverse, solution, attended = self._attend_to_others(keys, values)
-            rows, fit = self._absorb(block, lens, rows, fit, attended)
-            blocks.append(Attended(lens, centre, solution))
+            rows, fit = self._absorb(block, key_map, rows, fit, attended)
+            blocks.append(Attended(key_map, centre, solution))
             if block + 1 < len(_HEAD_WIDTHS):
-                slopes = self._slopes(block, lens, features, solution).reshape(slopes.shape)
+                slopes = self._slopes(block, key_map, features, solution).reshape(slopes.shape)
         closing = self.join(self.norm(summary), facts, xp.log(self._error(y, fit)[1]))
         return Memory(tuple(blocks), inverse, closing)
 
     def decode(self, blocks: tuple[Attended, ...], x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The mean at unlabelled rows, and their last tokens and keys."""
         cells, (rows, fit) = self._cells(x), self._blank(x)
-        for block, (lens, centre, solution) in enumerate(blocks):
-            keys = self._keys(lens, self._features(block, lens, cells, rows), centre)
-            rows, fit = self._absorb(block, lens, rows, fit, keys @ solution)
+        for block, (key_map, centre, solution) in enumerate(blocks):
+            keys = self._keys(key_map, self._features(block, key_map, cells, rows), centre)
+            rows, fit = self._absorb(block, key_map, rows, fit, keys @ solution)
         return fit, rows, keys
 
     def spreads(self, memory: Memory, rows: Tensor, keys: Tensor) -> Tensor:
@@ -126,7 +126,7 @@ class Network(Layers):
         return error / size, size
 
     def _cells(self, x: Tensor) -> Tensor:
-        """Each value beside some curves of it, `(sets, rows, columns × cell)`."""
+        """Each value with learnt nonlinear features of it, `(sets, rows, columns × cell)`."""
         pitch = self.weight("cell.pitch", (_CELL - 1,), 0, _PITCHES)
         phase = self.weight("cell.phase", (_CELL - 1,), 0, _PHASES)
         knees = self.weight("cell.knees", (len(_KNEES),), 0, _KNEES)
@@ -136,14 +136,14 @@ class Network(Layers):
         cells = self.join(values, curves)
         return cells.reshape(*x.shape[:2], x.shape[2] * _CELL)
 
-    def _confer(self, block: int, summary: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+    def _mix_columns(self, block: int, summary: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
         tokens = self.xp.concatenate([summary, columns + summary], 1)
         normed = self.norm(tokens)
         tokens = tokens + self.attention(f"{block}.confer", normed, normed, _HEADS)
         tokens = tokens + self.mlp(f"{block}.think", self.norm(tokens), 2 * _COLUMN, _COLUMN)
         return tokens[:, :1], tokens[:, 1:] - summary
 
-    def _lens(self, block: int, summary: Tensor, columns: Tensor) -> Lens:
+    def _key_map(self, block: int, summary: Tensor, columns: Tensor) -> KeyMap:
         xp, (sets, width, _) = self.xp, columns.shape
         raw = self.linear(f"{block}.gate", self.norm(columns), _HEADS * _CELL, 0.3, _GATE_BIAS)
         gates = 3 * self.sigmoid(2 * raw + 2 - math.log1p(width) / 2)
@@ -152,7 +152,7 @@ class Network(Layers):
         gains = xp.exp(4 * xp.tanh(dials[..., : _HEADS + 1] / 2))
         head = _HEAD_WIDTHS[block]
         owners = [owner for owner in (0, 1, 2, 3, 2, 3) for _ in range(head)]
-        return Lens(
+        return KeyMap(
             gates.reshape(sets, _HEADS, width * _CELL),
             self.join(gains[..., owners] / head**0.5, gains[..., _HEADS:]),
             dials[..., _HEADS + 1 : _HEADS + 2],
@@ -164,55 +164,55 @@ class Network(Layers):
         shape = (_HEADS, MAX_COLUMNS * _CELL, _HEAD_WIDTHS[block])
         return self.weight(f"{block}.directions", shape, 1)[:, :inputs]
 
-    def _projection(self, block: int, lens: Lens) -> Tensor:
-        sets, _, inputs = lens.gates.shape
-        gated = lens.gates[..., None] * self._directions(block, inputs)
+    def _projection(self, block: int, key_map: KeyMap) -> Tensor:
+        sets, _, inputs = key_map.gates.shape
+        gated = key_map.gates[..., None] * self._directions(block, inputs)
         return gated.swapaxes(1, 2).reshape(sets, inputs, _HEADS * _HEAD_WIDTHS[block])
 
-    def _features(self, block: int, lens: Lens, cells: Tensor, rows: Tensor) -> Tensor:
+    def _features(self, block: int, key_map: KeyMap, cells: Tensor, rows: Tensor) -> Tensor:
         (sets, count, inputs), half = cells.shape, 2 * _HEAD_WIDTHS[block]
         if count == 1:
             # The same product, in the order that is cheaper for one row.
-            gated = (lens.gates * cells).swapaxes(0, 1)
+            gated = (key_map.gates * cells).swapaxes(0, 1)
             mixed = (gated @ self._directions(block, inputs)).swapaxes(0, 1).reshape(sets, 1, -1)
         else:
-            mixed = cells @ self._projection(block, lens)
+            mixed = cells @ self._projection(block, key_map)
         angles = mixed[..., half:]
         if block:
-            angles = angles + lens.echo * self.linear(f"{block}.echo", rows, half, 0.3)
+            angles = angles + key_map.echo * self.linear(f"{block}.echo", rows, half, 0.3)
         return self.join(mixed[..., :half], self.xp.sin(angles), self.xp.cos(angles))
 
-    def _keys(self, lens: Lens, features: Tensor, centre: Tensor) -> Tensor:
-        return self.join(features - centre, self.xp.ones_like(features[..., :1])) * lens.gains
+    def _keys(self, key_map: KeyMap, features: Tensor, centre: Tensor) -> Tensor:
+        return self.join(features - centre, self.xp.ones_like(features[..., :1])) * key_map.gains
 
     def _leverage(self, keys: Tensor, inverse: Tensor) -> Tensor:
         return (keys @ inverse * keys).sum(-1, keepdims=True)
 
     def _attend_to_others(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Least-squares attention. A row leaves itself out, and so fares as a new one would."""
+        """Least-squares attention. Each row leaves itself out, and so is treated as a new row."""
         identity = self.xp.eye(keys.shape[-1], dtype=keys.dtype)
         # The relative ridge keeps the inverse accurate in single precision.
         inverse = self.xp.linalg.inv(keys.mT @ keys * (1 + 1e-4 * identity) + identity)
         solution = inverse @ (keys.mT @ values)
-        own = self._leverage(keys, inverse).clip(0, 0.995)
-        return inverse, solution, (keys @ solution - own * values) / (1 - own)
+        leverage = self._leverage(keys, inverse).clip(0, 0.995)
+        return inverse, solution, (keys @ solution - leverage * values) / (1 - leverage)
 
     def _absorb(
-        self, block: int, lens: Lens, rows: Tensor, fit: Tensor, attended: Tensor
+        self, block: int, key_map: KeyMap, rows: Tensor, fit: Tensor, attended: Tensor
     ) -> tuple[Tensor, Tensor]:
-        fit = lens.keep * fit + attended[..., :1]
-        rows = rows + lens.shift + self.linear(f"{block}.absorb", self.join(attended, fit), _ROW)
+        fit = key_map.keep * fit + attended[..., :1]
+        rows = rows + key_map.shift + self.linear(f"{block}.absorb", self.join(attended, fit), _ROW)
         rows = rows + self.mlp(f"{block}.row", self.norm(rows), _ROW, _ROW)
         return rows, fit + 0.1 * self.linear(f"{block}.fit", rows, 1, 0)
 
-    def _slopes(self, block: int, lens: Lens, features: Tensor, solution: Tensor) -> Tensor:
+    def _slopes(self, block: int, key_map: KeyMap, features: Tensor, solution: Tensor) -> Tensor:
         """How the fit moves with each cell: on average, and by how much that varies over rows."""
         half = 2 * _HEAD_WIDTHS[block]
-        pull = lens.gains * solution[..., :1].mT
+        pull = key_map.gains * solution[..., :1].mT
         sines, cosines = features[..., half : 2 * half], features[..., 2 * half :]
         turns = pull[..., half : 2 * half] * cosines - pull[..., 2 * half : -1] * sines
         usual = turns.mean(1, keepdims=True)
-        projection, swings = self._projection(block, lens), turns - usual
+        projection, swings = self._projection(block, key_map), turns - usual
         mean = projection @ self.join(pull[..., :half], usual).mT
         covariance = swings.mT @ swings / features.shape[1]
         variance = self._leverage(projection[..., half:], covariance).clip(0, None)

@@ -14,7 +14,7 @@ class Shape(NamedTuple):
     binary: bool
     """Outcomes are 0 or 1."""
     pinned: int = 0
-    """So many leading features must never be left out."""
+    """The number of leading features that must never be left out."""
 
 
 class Predictor(Protocol):

@@ -18,7 +18,7 @@ _ONE_SD = (0.158655, 0.841345)
 
 @cache
 def load_regressor(weights: Path | None) -> Any:
-    """A class of regressors that share one model. The package's own reloads it at every fit."""
+    """A regressor class whose instances share one model. TabICL's class reloads it at every fit."""
     try:
         from tabicl import TabICLRegressor
     except ImportError:
@@ -39,11 +39,11 @@ def load_regressor(weights: Path | None) -> Any:
     if loader.model_.max_classes:
         raise BadInput(f"{weights} is a TabICL classifier. Give its regression checkpoint.")
 
-    class Sharing(TabICLRegressor):  # type: ignore[misc]
+    class SharedModelRegressor(TabICLRegressor):  # type: ignore[misc]
         def _load_model(self) -> None:
             self.model_ = loader.model_
 
-    return Sharing
+    return SharedModelRegressor
 
 
 class TabICLPredictor:

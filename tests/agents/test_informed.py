@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from llmpsrl import BadInput
-from llmpsrl.agents.exact.sets import chances_of_plans, solution
+from llmpsrl.agents.exact.informed import chances_of_plans, solution
 from llmpsrl.families.task import load_task
 from tests.playing import play, standard_error
 

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import betainc
 
 from llmpsrl.bayes.conjugate import Beta, Dirichlet, Normal
-from llmpsrl.bayes.folding import fold
-from llmpsrl.bayes.planning import backward_induction, best
+from llmpsrl.bayes.planning import backward_induction, best, fold
 
 
 def test_ties_are_broken_evenly():

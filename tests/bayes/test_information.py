@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import entr, ndtr
 
-from llmpsrl.bayes.best_arm import contest
+from llmpsrl.bayes.best_arm import best_arm
 from llmpsrl.bayes.conjugate import Beta, Normal
 from llmpsrl.bayes.hypotheses import OutcomeTable, appraise
 from llmpsrl.bayes.ratio import least_ratio
@@ -96,8 +96,8 @@ def betas(alpha, beta):
 
 def test_two_uniform_arms_have_a_closed_form():
     """Given which arm is best, an arm's mean is 2/3 or 1/3."""
-    regret, variance = contest(betas([1, 1], [1, 1]), "variance").appraise()
-    _, drop = contest(betas([1, 1], [1, 1]), "entropy").appraise()
+    regret, variance = best_arm(betas([1, 1], [1, 1]), "variance").appraise()
+    _, drop = best_arm(betas([1, 1], [1, 1]), "entropy").appraise()
     assert np.allclose([regret, variance], [[[1 / 6]], [[1 / 36]]], rtol=1e-4)
     assert np.allclose(drop, np.log(2) - entr([1 / 3, 2 / 3]).sum(), rtol=1e-4)
 
@@ -118,7 +118,7 @@ def test_beta_arms_agree_with_sampling(alpha, beta):
     given_best = np.array([means[best == arm].mean(axis=0) for arm in range(3)])
     drop = entr(overall) + entr(1 - overall) - chances @ (entr(given_best) + entr(1 - given_best))
     for form, expected in (("entropy", drop), ("variance", chances @ (given_best - overall) ** 2)):
-        (regret,), (information,) = contest(betas(alpha, beta), form).appraise()
+        (regret,), (information,) = best_arm(betas(alpha, beta), form).appraise()
         assert regret == pytest.approx(means.max(axis=1).mean() - overall, rel=0.03)
         assert information == pytest.approx(expected, rel=0.04, abs=1e-4 * expected.max())
 
@@ -142,7 +142,7 @@ def test_two_normal_arms_have_a_closed_form(gap, sds, noise):
     }
     for form, value in expected.items():
         means = Normal.of(np.array([[gap, 0.0]]), sds, noise)
-        (regret,), (information,) = contest(means, form).appraise()
+        (regret,), (information,) = best_arm(means, form).appraise()
         assert regret == pytest.approx(spread * density - gap * upset + np.array([0, gap]), 1e-4)
         assert information == pytest.approx(value, rel=2e-3)
 
@@ -152,9 +152,9 @@ def test_two_normal_arms_have_a_closed_form(gap, sds, noise):
 def test_curves_that_are_kept_up_pull_by_pull_equal_fresh_ones(bernoulli, form):
     rng, ones = np.random.default_rng(0), np.ones((4, 3))
     means = Beta(ones.copy(), ones.copy()) if bernoulli else Normal.of(0 * ones, 1, 1)
-    kept = contest(means, form)
+    kept = best_arm(means, form)
     for _ in range(200):
         kept.appraise()
         arm = rng.choice(3, size=4, p=[0.8, 0.15, 0.05])
         kept.observe(arm, (rng.random(4) < 0.6 - 0.1 * arm).astype(float))
-    assert np.allclose(kept.appraise(), contest(means, form).appraise(), rtol=1e-3, atol=1e-12)
+    assert np.allclose(kept.appraise(), best_arm(means, form).appraise(), rtol=1e-3, atol=1e-12)

@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmpsrl.core.errors import BadInput
-from llmpsrl.llm.providers.settings import ModelSettings
-from llmpsrl.llm.providers.spec import parse_model
+from llmpsrl.llm.providers.spec import ModelSettings, parse_model
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from llmpsrl.pfn.network import MAX_COLUMNS, MAX_ROWS, Network
 from llmpsrl.pfn.own import WEIGHTS, OwnPredictor, load_network
 from llmpsrl.pfn.predictor import Shape
-from llmpsrl.pfn.prefixes import Prefixes
-from llmpsrl.pfn.subclt import geometric_grid, limit_variance
+from llmpsrl.pfn.subclt import Prefixes, geometric_grid, limit_variance
 from training.assess import assess
 
 SLOT = np.array([0])

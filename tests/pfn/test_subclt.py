@@ -4,8 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmpsrl.pfn.predictor import ExactPredictor
-from llmpsrl.pfn.prefixes import GROWTH, Prefixes
-from llmpsrl.pfn.subclt import geometric_grid, limit_variance
+from llmpsrl.pfn.subclt import GROWTH, Prefixes, geometric_grid, limit_variance
 
 
 def prefixes_of(y, predictor, base=2, current=True):

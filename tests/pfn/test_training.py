@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from llmpsrl.pfn.own import load_network
-from llmpsrl.pfn.scaling import Scale
+from llmpsrl.pfn.own import Scale, load_network
 from training.prior import QUERIES, draw
 
 

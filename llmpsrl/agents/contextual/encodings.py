@@ -7,7 +7,7 @@ import numpy as np
 
 from llmpsrl.core.protocols import Array
 from llmpsrl.pfn.predictor import with_room
-from llmpsrl.pfn.prefixes import Prefixes, Reader
+from llmpsrl.pfn.subclt import Prefixes, Reader
 
 
 class History:
@@ -29,22 +29,22 @@ class History:
         self._moments += moves, moves**2
 
     def reward_variance(self) -> Array:
-        """Over all arms, `(trials,)`."""
+        """The variance of each trial's rewards over all arms, `(trials,)`."""
         mean, square = self._moments / self.rounds
         return np.asarray(np.maximum(square - mean**2, 0))
 
 
 class Encoding(ABC):
-    def __init__(
-        self, log: History, prefixes: Callable[[int, Reader], Prefixes], each: int
-    ) -> None:
-        """`each` is the number of histories in a trial."""
+    per_arm: bool
+    """Whether a trial has one history for each arm, or a single one."""
+
+    def __init__(self, log: History, prefixes: Callable[[int, Reader], Prefixes]) -> None:
         self._log = log
-        self.prefixes = prefixes(log.trials * each, self._read)
+        self.prefixes = prefixes(log.trials * (log.arms if self.per_arm else 1), self._read)
 
     @abstractmethod
     def locate(self, trials: Array, arms: Array, contexts: Array) -> tuple[Array, Array]:
-        """The history that tells of each trial's arm, and the row that asks it."""
+        """The index of the history that holds each trial's arm, and the query row for that arm."""
 
     @abstractmethod
     def every_arm(self, trials: Array, contexts: Array) -> tuple[Array, Array]:
@@ -55,8 +55,7 @@ class Encoding(ABC):
 
 
 class Separate(Encoding):
-    def __init__(self, log: History, prefixes: Callable[[int, Reader], Prefixes]) -> None:
-        super().__init__(log, prefixes, log.arms)
+    per_arm = True
 
     def locate(self, trials: Array, arms: Array, contexts: Array) -> tuple[Array, Array]:
         return trials * self._log.arms + arms, contexts
@@ -77,8 +76,7 @@ class Separate(Encoding):
 class Joint(Encoding):
     """The arm is a one-hot feature, ahead of the context."""
 
-    def __init__(self, log: History, prefixes: Callable[[int, Reader], Prefixes]) -> None:
-        super().__init__(log, prefixes, 1)
+    per_arm = False
 
     def locate(self, trials: Array, arms: Array, contexts: Array) -> tuple[Array, Array]:
         return trials, np.concatenate([np.eye(self._log.arms)[arms], contexts], axis=-1)
@@ -89,6 +87,5 @@ class Joint(Encoding):
 
     def _read(self, histories: Array, rows: int) -> tuple[Array, Array]:
         log, place = self._log, (np.arange(rows), histories[:, None])
-        return self.locate(histories, log.actions[place], log.contexts[place])[1], log.rewards[
-            place
-        ]
+        _, x = self.locate(histories, log.actions[place], log.contexts[place])
+        return x, log.rewards[place]

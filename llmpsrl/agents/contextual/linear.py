@@ -1,13 +1,12 @@
 """LinTS (Agrawal and Goyal 2013) and LinUCB (Li et al. 2010), with one regression an arm."""
 
-from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
 from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.contextual.warmup import WarmedUp, WarmupOptions
-from llmpsrl.agents.exact.simple import Fixed
+from llmpsrl.agents.exact.simple import BaseAgent
 from llmpsrl.agents.kind import AgentKind
 from llmpsrl.bayes.planning import best
 from llmpsrl.bayes.regression import Regressions
@@ -24,15 +23,16 @@ class LinearOptions(WarmupOptions):
     """Multiplies the posterior's standard deviation. 0 is greedy play."""
 
 
-class _Linear(Fixed):
+class _Linear(BaseAgent):
+    """Thompson sampling if it `samples`, and otherwise upper confidence bounds."""
+
     def __init__(
         self, context: AgentContext, problem: Contextual, scale: float, *, samples: bool
     ) -> None:
-        super().__init__(self._choose)
         self._regressions = Regressions(context.trials, problem.arms, problem.features)
         self._rng, self._scale, self._samples = context.rng, scale, samples
 
-    def _choose(self, state: State) -> Array:
+    async def act(self, state: State) -> Array:
         mean, sd = self._regressions.predict(state.value)
         # A draw of the coefficients matters only through its value at this context.
         deviations = self._rng.standard_normal(sd.shape) if self._samples else 1
@@ -51,17 +51,15 @@ def _check_size(problem: Problem, options: LinearOptions, episodes: int) -> None
         )
 
 
-def _build(context: AgentContext, options: LinearOptions, *, samples: bool) -> WarmedUp:
-    """Thompson sampling if it `samples`, and else upper confidence bounds."""
-    assert isinstance(context.problem, Contextual)
-    agent = _Linear(context, context.problem, options.scale, samples=samples)
-    return WarmedUp(agent, context.trials, context.problem.arms, options.warmup)
-
-
 def _kind(method: str, *, samples: bool) -> AgentKind:
+    def build(context: AgentContext, options: LinearOptions) -> WarmedUp:
+        assert isinstance(context.problem, Contextual)
+        agent = _Linear(context, context.problem, options.scale, samples=samples)
+        return WarmedUp(agent, context.trials, context.problem.arms, options.warmup)
+
     return AgentKind(
         f"{method} with a linear model of each arm's reward",
-        partial(_build, samples=samples),
+        build,
         lambda problem, _: isinstance(problem, Contextual),
         LinearOptions,
         check=_check_size,

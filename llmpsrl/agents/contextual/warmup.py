@@ -23,7 +23,7 @@ class WarmedUp:
 
     def __init__(self, agent: Agent, trials: int, arms: int, pulls: int) -> None:
         self._agent = agent
-        self._owed = np.full((trials, arms), pulls)
+        self._pulls_left = np.full((trials, arms), pulls)
         self._trial = np.arange(trials)
         self._warm = not pulls
 
@@ -33,14 +33,14 @@ class WarmedUp:
     async def act(self, state: State) -> Array:
         if self._warm:
             return await self._agent.act(state)
-        turn: Array = self._owed.argmax(axis=1)
-        cold = self._owed.max(axis=1) > 0
+        turn: Array = self._pulls_left.argmax(axis=1)
+        cold = self._pulls_left.max(axis=1) > 0
         return turn if cold.all() else np.where(cold, turn, await self._agent.act(state))
 
     async def observe(self, step: Step) -> None:
         if not self._warm:
-            self._owed[self._trial, step.action] -= 1
-            self._warm = self._owed.max() <= 0
+            self._pulls_left[self._trial, step.action] -= 1
+            self._warm = self._pulls_left.max() <= 0
         await self._agent.observe(step)
 
     async def end_episode(self) -> None:

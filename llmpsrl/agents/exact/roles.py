@@ -60,12 +60,8 @@ def greedy(context: AgentContext, epsilon: float = 0.0) -> PSRL[Posterior]:
         assert isinstance(posterior, Averageable)
         return posterior.mean()
 
-    return PSRL(
-        solvable(context).prior(context.trials),
-        exact_updater,
-        mean,
-        exact_planner(context, epsilon),
-    )
+    prior = solvable(context).prior(context.trials)
+    return PSRL(prior, exact_updater, mean, exact_planner(context, epsilon))
 
 
 def averageable(problem: Problem, options: object = None) -> bool:

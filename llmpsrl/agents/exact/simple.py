@@ -16,23 +16,22 @@ from llmpsrl.families.open.problem import Open
 from llmpsrl.families.problem import Numeric
 
 
-class Fixed:
+class BaseAgent:
+    """A base class whose steps do nothing, so that an agent defines only those that it needs."""
+
+    async def begin_episode(self) -> None: ...
+    async def observe(self, step: Step) -> None: ...
+    async def end_episode(self) -> None: ...
+
+
+class Fixed(BaseAgent):
     """An agent that follows one policy and learns nothing."""
 
     def __init__(self, policy: Callable[[State], Array]) -> None:
         self._policy = policy
 
-    async def begin_episode(self) -> None:
-        pass
-
     async def act(self, state: State) -> Array:
         return self._policy(state)
-
-    async def observe(self, step: Step) -> None:
-        pass
-
-    async def end_episode(self) -> None:
-        pass
 
 
 def _random(context: AgentContext, options: Options) -> Fixed:
@@ -48,12 +47,11 @@ class UCBOptions(Options):
     scale: PositiveFloat = 1
 
 
-class _UCB(Fixed):
+class _UCB(BaseAgent):
     """UCB1 (Auer, Cesa-Bianchi and Fischer 2002), with its bonus scaled to normal noise."""
 
     def __init__(self, context: AgentContext, options: UCBOptions) -> None:
         assert isinstance(context.problem, Bandit)
-        super().__init__(self._choose)
         prior = context.problem.arm_prior
         # A reward in [0, 1] is sub-Gaussian with scale 1/2.
         self._width = options.scale * 2 * (prior.noise if isinstance(prior, Quantity) else 0.5)
@@ -63,7 +61,7 @@ class _UCB(Fixed):
         self._rng = context.rng
         self._rounds = 0
 
-    def _choose(self, state: State) -> Array:
+    async def act(self, state: State) -> Array:
         if self._rounds < self._pulls.shape[1]:
             return best(self._pulls == 0, self._rng)
         bonus = self._width * np.sqrt(2 * np.log(self._rounds) / self._pulls)

@@ -12,10 +12,9 @@ from torch import Tensor
 
 from llmpsrl.agents.context import AgentContext
 from llmpsrl.agents.contextual.warmup import WarmedUp
-from llmpsrl.agents.neural import options
+from llmpsrl.agents.neural import networks, options
 from llmpsrl.agents.neural.coding import Coding, ContextualCoding, Inputs, TabularCoding
-from llmpsrl.agents.neural.layers import AdamW, Weights, one_thread, tensor
-from llmpsrl.agents.neural.networks import Dropout, Ensemble, Epinet, Indexed, Prior, mix
+from llmpsrl.agents.neural.networks import AdamW, Indexed, Prior, Weights, mix, one_thread, tensor
 from llmpsrl.agents.neural.replay import Replay, Transitions
 from llmpsrl.bayes.planning import best
 from llmpsrl.core.protocols import Agent, Array, State, Step
@@ -28,23 +27,23 @@ class _Batch(NamedTuple):
 
     inputs: Inputs
     prior: Tensor | None
-    """At the inputs."""
+    """The prior functions' values at the inputs."""
     taken: Tensor
-    """Places in the flattened `(actions, rows)`."""
+    """The index of each action taken, in the flattened `(actions, rows)`."""
     after: Tensor
-    """Rows of the inputs."""
+    """The row of the inputs that holds each next state."""
     steps_left: Tensor
     reward: Tensor
     weight: Tensor
     signature: Tensor
-    """`(trials, size of an index, 2, transitions)`: for its reward, and for its weight."""
+    """`(trials, size of an index, 2, transitions)`: noise for each reward and for each weight."""
 
 
 class QLearner:
     def __init__(
         self, context: AgentContext, coding: Coding, settings: options.LearningOptions
     ) -> None:
-        self._kit, self._coding, self._settings = context, coding, settings
+        self._context, self._coding, self._settings = context, coding, settings
         weights = Weights(context.trials, context.rng)
         self._network = _network(weights, coding, settings)
         decay = coding.decay if settings.decay is None else settings.decay
@@ -63,7 +62,7 @@ class QLearner:
         self._index = self._network.draw(1)
 
     async def act(self, state: State) -> Array:
-        context = self._kit
+        context = self._context
         action = best(self.values(state), context.rng)
         if not self._epsilon:
             return action
@@ -72,14 +71,14 @@ class QLearner:
 
     def values(self, state: State) -> Array:
         """`(trials, actions)` under this episode's index, in the coding's units."""
-        steps = np.full((self._kit.trials, 1), state.step)
+        steps = np.full((self._context.trials, 1), state.step)
         inputs = self._coding.inputs(steps, state.value[:, None])
         with one_thread(), torch.inference_mode():
             return self._q(inputs, self._prior_at(inputs), self._index).numpy()[:, 0, :, 0]
 
     async def observe(self, step: Step) -> None:
         state, (outcome, played) = step.state, self._coding.note(step)
-        steps = np.full(self._kit.trials, state.step)
+        steps = np.full(self._context.trials, state.step)
         self._unlearnt.append((steps, state.value, step.action, outcome, step.reward, played))
 
     async def end_episode(self) -> None:
@@ -89,13 +88,13 @@ class QLearner:
 
     def _remember(self) -> None:
         *episode, played = (np.stack(parts, axis=1) for parts in zip(*self._unlearnt, strict=True))
-        signatures = self._kit.rng.standard_normal((*played.shape, 2 * self._signature_size))
+        signatures = self._context.rng.standard_normal((*played.shape, 2 * self._signature_size))
         self._replay.add(Transitions._make([*episode, signatures]), played)
         self._unlearnt = []
 
     def _learn(self) -> None:
         self._episodes += 1
-        steps = self._settings.gradient_steps(self._kit.problem.horizon, self._episodes)
+        steps = self._settings.gradient_steps(self._context.problem.horizon, self._episodes)
         with one_thread(), torch.enable_grad():
             for step in range(steps):
                 if step == 0 or len(self._replay) > self._settings.batch:
@@ -110,7 +109,7 @@ class QLearner:
         return learnt if prior is None else learnt + mix(indices, prior)
 
     def _sample(self) -> _Batch:
-        sampled, weight = self._replay.sample(self._settings.batch, self._kit.rng)
+        sampled, weight = self._replay.sample(self._settings.batch, self._context.rng)
         inputs, before, after, steps_left = self._coding.lay_out(sampled)
         taken = sampled.action * inputs.features.shape[1] + before
         signature = sampled.signature.reshape(*weight.shape, self._signature_size, 2)
@@ -147,12 +146,12 @@ class QLearner:
 def _network(weights: Weights, coding: Coding, settings: options.LearningOptions) -> Indexed:
     match settings:
         case options.EnsembleOptions():
-            return Ensemble(weights, coding, settings.width, settings.members)
+            return networks.Ensemble(weights, coding, settings.width, settings.members)
         case options.EpinetOptions():
-            return Epinet(weights, coding, settings.width, settings.dimensions)
+            return networks.Epinet(weights, coding, settings.width, settings.dimensions)
         case options.DropoutOptions():
-            return Dropout(weights, coding, settings.width, settings.rate)
-    return Ensemble(weights, coding, settings.width, members=1)
+            return networks.Dropout(weights, coding, settings.width, settings.rate)
+    return networks.Ensemble(weights, coding, settings.width, members=1)
 
 
 def q_learner(context: AgentContext, settings: options.LearningOptions) -> Agent:

@@ -12,7 +12,7 @@ from llmpsrl.families.tabular.problem import Tabular
 _MOST_DEVIATIONS = 5
 """Features are clipped here, so that an outlier cannot upset the weights."""
 _CLOCK_RANGE = 0.6
-"""Small beside a state's own weights, which are what makes an untried move uncertain."""
+"""Kept small beside a state's weights, since those make an untried move uncertain."""
 
 
 class Inputs(NamedTuple):
@@ -30,7 +30,7 @@ class Layout(NamedTuple):
     """The row of the inputs at which each starts."""
     after: Array
     steps_left: Array
-    """After it."""
+    """The steps left in the episode after each transition."""
 
 
 class Coding(Protocol):
@@ -41,13 +41,13 @@ class Coding(Protocol):
     """Weight decay, which helps only where the network must generalise."""
 
     def note(self, step: Step) -> tuple[Array, Array]:
-        """Learn scales. Gives each trial's outcome, and whether it was still in its episode."""
+        """Update the scales. Returns each trial's outcome, and whether its episode was running."""
 
     def inputs(self, steps: Array, states: Array) -> Inputs:
-        """Both are `(trials, rows, ...)`."""
+        """The network's inputs. Both arguments are `(trials, rows, ...)`."""
 
     def rewards(self, paid: Array) -> Array:
-        """`(trials, rows)`."""
+        """The rewards on the unit scale, `(trials, rows)`."""
 
     def lay_out(self, transitions: Transitions) -> Layout: ...
 
@@ -134,6 +134,6 @@ class _Moments:
         self._spread = np.sqrt(1 - share) * np.hypot(self._spread, np.sqrt(share) * surprise)
 
     def standardise(self, values: Array) -> Array:
-        """What has never varied gives 0."""
+        """A value that has never varied becomes 0."""
         standard: Array = (values - self._mean) / np.where(self._spread > 0, self._spread, np.inf)
         return standard

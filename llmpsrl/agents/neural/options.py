@@ -22,7 +22,7 @@ class LearningOptions(WarmupOptions):
     """Units in the hidden layer."""
     lr: LearningRate = 0.01
     decay: Annotated[float, Field(ge=0, lt=1)] | None = None
-    """The share of each weight that a gradient step removes. Left out, the task's coding says."""
+    """The share of each weight that a gradient step removes. The default depends on the task."""
     batch: Size = 256
     updates: Annotated[int, Field(ge=1, le=1000)] | None = None
     """Gradient steps an episode. Left out, see `gradient_steps`."""
@@ -35,9 +35,9 @@ class LearningOptions(WarmupOptions):
         return 1
 
     def gradient_steps(self, horizon: int, episode: int) -> int:
-        """One for every four actions, and more while one episode is much of all that is known."""
-        haste = min(max(100 / episode, 1), 8)
-        return self.updates or round(haste * min(math.ceil(horizon / 4), 64))
+        """One step for every four actions, and up to 8 times as many in the first 100 episodes."""
+        boost = min(max(100 / episode, 1), 8)
+        return self.updates or round(boost * min(math.ceil(horizon / 4), 64))
 
 
 class DQNOptions(LearningOptions):
@@ -73,7 +73,7 @@ class EpinetOptions(RandomisedOptions):
     lr: LearningRate = 0.005
     prior: Magnitude = 0.5
     dimensions: Size = 8
-    """Of the normal index."""
+    """The size of the normal index."""
 
     @property
     def copies(self) -> int:

@@ -2,8 +2,8 @@
 
 A move is an action in one state at one step, and a transition is a move with one of its outcomes.
 Every move counts the same in the loss, however often it was made, so a move that was tried once
-is not drowned by a habit. Its outcomes count by their frequencies, which leaves the values that
-Q-learning converges to as they are.
+is not outweighed by a frequent one. Its outcomes count by their frequencies, so Q-learning still
+converges to the same values.
 """
 
 import math
@@ -29,7 +29,7 @@ class Transitions(NamedTuple):
     reward: Array
     """Averaged over repeats."""
     signature: Array
-    """Standard normal draws that stay with a visit. Averaged over repeats."""
+    """Standard normal draws, made once for each visit. Averaged over repeats."""
 
 
 @dataclass(slots=True)
@@ -66,14 +66,14 @@ class _Directory:
         return slot, False
 
     def _forget(self, move: _Move) -> None:
-        """The whole move goes, or its other outcomes would seem likelier than they are."""
+        """Drop the whole move, or its other outcomes would seem likelier than they are."""
         if self._moves.get(move.key) is move:
             del self._moves[move.key]
         move.visits = math.inf  # So its other slots have no weight until they are reused.
 
 
 class Replay:
-    """When it is full, a new transition takes the place of the one first seen longest ago."""
+    """The replay memory. When it is full, a new transition replaces the oldest."""
 
     def __init__(self, trials: int, capacity: int) -> None:
         self._directories = [_Directory(capacity) for _ in range(trials)]
@@ -113,8 +113,8 @@ class Replay:
         slots = np.where(held > most, drawn, rows % held)
         places = np.arange(len(held))[:, None], slots
         visits_of_move = [
-            [directory.owners[slot].visits for slot in own]
-            for directory, own in zip(self._directories, slots.tolist(), strict=True)
+            [directory.owners[slot].visits for slot in row]
+            for directory, row in zip(self._directories, slots.tolist(), strict=True)
         ]
         weights = (rows < held) * self._visits[places] / visits_of_move
         return Transitions(*(column[places] for column in self._columns)), weights

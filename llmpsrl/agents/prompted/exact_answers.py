@@ -1,16 +1,21 @@
-"""The mock's answers to PSRL's three roles: those of the exact roles, with any planted fault."""
+"""The mock's answers to the roles of LLM-PSRL and LLM-IDS: exact, apart from a planted fault."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from typing import Any, cast
 
 import numpy as np
 
+from llmpsrl.agents.exact.informed import MAX_CELLS, best_arm_of, cells
 from llmpsrl.bayes.belief import Belief
+from llmpsrl.bayes.hypotheses import OutcomeTable, appraise
 from llmpsrl.bayes.notation import read_belief, write_belief
+from llmpsrl.bayes.ratio import Appraisal, least_ratio
 from llmpsrl.core.errors import BadInput
-from llmpsrl.core.protocols import State, Step
-from llmpsrl.families.problem import Averageable, Hypothesis, Posterior
+from llmpsrl.core.protocols import Array, State, Step
+from llmpsrl.families.bandit.problem import ArmMeans
+from llmpsrl.families.problem import Averageable, Enumerable, FinitePosterior, Hypothesis, Posterior
 from llmpsrl.families.text import ExactForm, TextForm
 from llmpsrl.llm.model import MockAnswer, MockCall
 
@@ -58,3 +63,49 @@ def sample(form: ExactForm, belief: str, call: MockCall) -> dict[str, Any]:
 def act(form: ExactForm, hypothesis: Hypothesis, state: State, call: MockCall) -> dict[str, Any]:
     action = policy(form, hypothesis, call)(state)
     return {"reason": "It is best if the hypothesis is true.", "action": action}
+
+
+def propose(form: TextForm, belief: str, listed: Sequence[str], count: int, call: MockCall) -> Any:
+    """The two actions that exact IDS would mix, and then the cheapest of the rest."""
+    if not isinstance(form, ExactForm):
+        return {"actions": listed[:count]} if listed else call.any_valid()
+    plans, (regret, information) = _appraised(form, belief, call)
+    mix = call.rng.permutation(np.flatnonzero(least_ratio(regret[None], information[None])))
+    cheapest = np.lexsort((-information, regret))[:count]
+    ranked = dict.fromkeys([mix[regret[mix].argmin()], mix[regret[mix].argmax()], *cheapest])
+    shortlist = plans[list(ranked)[:count]]
+    return {"actions": ["".join(map(form.show_action, plan[:, None])) for plan in shortlist]}
+
+
+def estimate(
+    form: TextForm, belief: str, options: Mapping[str, Sequence[Array]], key: str, call: MockCall
+) -> dict[str, Any]:
+    """Each option's `regret` or `bits`, as `key` says."""
+    if isinstance(form, ExactForm):
+        plans, (regret, nats) = _appraised(form, belief, call)
+        rows = plans.reshape(len(plans), -1)
+        exact = regret if key == "regret" else nats / math.log(2)
+        found = ((rows == np.ravel(actions)).all(axis=1).argmax() for actions in options.values())
+        values = [float(f"{exact[index]:.6g}") for index in found]
+    else:
+        values = [each[key] for each in call.any_valid()["estimates"]]
+    return {"estimates": [{"action": n, key: v} for n, v in zip(options, values, strict=True)]}
+
+
+def _appraised(form: ExactForm, belief: str, call: MockCall) -> tuple[Array, Appraisal]:
+    """Plans, `(plans, horizon, ...)`, with their regret and information."""
+    problem, posterior = form.problem, posterior_of(form, belief)
+    if isinstance(posterior, ArmMeans):
+        (regret,), (information,) = best_arm_of(posterior, "entropy").appraise()
+        return np.arange(len(regret))[:, None], Appraisal(regret, information)
+    assert isinstance(problem, Enumerable)
+    plans = problem.plans()
+    if cells(problem) > MAX_CELLS:  # Too large for `ids`, so the estimates are random.
+        return plans, Appraisal(*call.rng.random((2, len(plans))))
+    possible = cast(FinitePosterior, posterior).possible()[0]
+    return plans, _appraise_set(problem.table(), possible.tobytes())
+
+
+@lru_cache(maxsize=32)
+def _appraise_set(table: OutcomeTable, possible: bytes) -> Appraisal:
+    return appraise(table, np.flatnonzero(np.frombuffer(possible, dtype=bool)), "entropy")

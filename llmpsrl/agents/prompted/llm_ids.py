@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat
 
 from llmpsrl.agents.context import PromptedContext, action_schema
 from llmpsrl.agents.kind import AgentKind
-from llmpsrl.agents.prompted import ids_answers
+from llmpsrl.agents.prompted import exact_answers
 from llmpsrl.agents.prompted.llm_psrl import UPDATER, PSRLOptions, llm_psrl
 from llmpsrl.agents.psrl import Policy, ReadablePSRL
 from llmpsrl.bayes.patterns import one_symbol_of
@@ -45,7 +45,7 @@ _LARGEST_ESTIMATE = 1e100
 class LLMIDSOptions(Options):
     updater: Literal["model", "exact"] = "model"
     candidates: Annotated[int, Field(ge=2, le=200)] = 12
-    """The most actions that are estimated. Where there are more, a model proposes so many."""
+    """The most actions that are estimated. If there are more, a model proposes this many."""
 
 
 class Option(NamedTuple):
@@ -142,7 +142,7 @@ async def _propose(
     choices = _choices(context.form, state)
 
     def read(reply: Shortlist) -> list[Option]:
-        """Those that the rules allow. If there is none, the first one's fault is the reason."""
+        """Keep the allowed actions. If there is none, raise the first one's `InvalidReply`."""
         if not reply.actions:
             raise InvalidReply(context.form.prompts.macro(FAULTS, "none_proposed")())
         allowed: dict[str, Option] = {}
@@ -150,13 +150,12 @@ async def _propose(
             with suppress(InvalidReply):
                 option = _read_option(context.form, state, text)
                 allowed.setdefault(option.text, option)
-        return list(allowed.values())[:count] or [
-            _read_option(context.form, state, reply.actions[0])
-        ]
+        options = list(allowed.values())[:count]
+        return options or [_read_option(context.form, state, reply.actions[0])]
 
     narrow = {"actions": {"minItems": 1, "maxItems": count}, "actions.*": action_schema(choices)}
     prompt = context.template(PROPOSER.templates[0], count=count, actions=choices.labels, **given)
-    mock = partial(ids_answers.propose, context.form, given["belief"], choices.labels, count)
+    mock = partial(exact_answers.propose, context.form, given["belief"], choices.labels, count)
     room = _TOKENS_AN_OPTION * count
     return await context.ask(Question(PROPOSER.name, prompt, Shortlist, read, narrow, room, mock))
 
@@ -184,7 +183,7 @@ async def _estimate(
     shown = {name: option.text for name, option in options.items()}
     prompt = context.template(role.templates[0], options=shown, **given)
     plans = {name: option.actions for name, option in options.items()}
-    mock = partial(ids_answers.estimate, context.form, given["belief"], plans, key)
+    mock = partial(exact_answers.estimate, context.form, given["belief"], plans, key)
     room = _TOKENS_AN_OPTION * len(names)
     return await context.ask(Question(role.name, prompt, schema, read, narrow, room, mock))
 
@@ -192,7 +191,7 @@ async def _estimate(
 def _explanation(
     options: Sequence[Option], chances: Array, regret: Array, information: Array
 ) -> str:
-    """The mix, for whoever is watching."""
+    """Describe the mix of actions, for the trial's record."""
     alike: dict[tuple[float, float], list[int]] = {}
     for index in np.flatnonzero(chances).tolist():
         alike.setdefault((regret[index], information[index]), []).append(index)

@@ -57,11 +57,10 @@ async def prompted_updater(context: PromptedContext, belief: str, steps: Sequenc
 
 async def prompted_sampler(context: PromptedContext, belief: str) -> Hypothesis:
     form = context.form
+    shown = {"belief": belief, "hypothesis_format": form.hypothesis_format}
     question = Question(
         "sampler",
-        context.template(
-            "llm-psrl/sampler", belief=belief, hypothesis_format=form.hypothesis_format
-        ),
+        context.template("llm-psrl/sampler", **shown),
         form.hypothesis_reply,
         form.read_hypothesis,
         room=form.longest_reply,
@@ -91,9 +90,7 @@ class PSRLOptions(Options):
     @property
     def exact(self) -> set[str]:
         """A model's prose is not parsed back, so an exact sampler needs an exact updater."""
-        roles = {
-            role for role in ("updater", "sampler", "planner") if getattr(self, role) == "exact"
-        }
+        roles = {role for role, doer in self if doer == "exact"}
         return roles | {"updater"} if "sampler" in roles else roles
 
 

@@ -23,7 +23,7 @@ from llmpsrl.families.family import (
 from llmpsrl.families.labels import check_names, labels, shuffles
 
 MAX_ARMS = 10_000
-_OWN_KEYS = {
+_KEYS_OF_REWARDS = {
     "bernoulli": {"prior_alpha", "prior_beta"},
     "gaussian": {"noise", "prior_mean", "prior_sd"},
 }
@@ -39,9 +39,9 @@ PositiveNumber = Annotated[float, Field(ge=1 / MAX_REWARD, le=MAX_REWARD)]
 class BanditParameters(Parameters):
     rewards: Annotated[Literal["bernoulli", "gaussian"], ANY_CASE] = "bernoulli"
     means: Annotated[dict[str, Reward] | list[Reward] | Literal["uniform", "normal"], ANY_CASE]
-    """By name, in the order of `arms`, or drawn for each trial: U(0, 1) or the normal prior."""
+    """A table by name, a list in the order of `arms`, or the distribution that each trial draws."""
     arms: int | list[str] = 5
-    """Their names, or how many means are drawn."""
+    """The arms' names, or how many means are drawn."""
     prior_alpha: PositiveNumber = 1
     prior_beta: PositiveNumber = 1
     noise: PositiveNumber = 1
@@ -61,7 +61,7 @@ class BanditParameters(Parameters):
     @model_validator(mode="after")
     def _check(self) -> Self:
         given, (names, means) = self.model_fields_set, self._named_means()
-        for kind, keys in _OWN_KEYS.items():
+        for kind, keys in _KEYS_OF_REWARDS.items():
             if kind != self.rewards and given & keys:
                 raise ValueError(f'{min(given & keys)} applies only with rewards = "{kind}"')
         if self.means == "normal" and self.rewards == "bernoulli":
@@ -136,9 +136,8 @@ class BanditParameters(Parameters):
 
             return BanditEnvironment(means, means, labels(seed, names, shuffle[0]), pay)
 
-        return LoadedTask(
-            problem, Traits(horizon=1, beside=("psrl", "greedy"), bandit=True), environment
-        )
+        traits = Traits(horizon=1, beside=("psrl", "greedy"), bandit=True)
+        return LoadedTask(problem, traits, environment)
 
 
 class BanditEnvironment:

@@ -108,66 +108,58 @@ class ClassificationParameters(_ColumnChoice, Parameters):
     def load(self) -> LoadedTask:
         table, (contexts, answers) = self.table, self.table.unpack()
         problem = Contextual(len(table.arms), contexts.shape[1], True, table.columns, self.label)
-        chances = _Chances(contexts, answers, problem.arms)
+        groups = _Groups(contexts, answers, problem.arms)
 
         def environment(seed: int, trials: range, _: object) -> ContextualEnvironment:
             shuffle, order = shuffles(seed, trials, problem.arms)[:, 0], _Order(seed, trials, table)
-            truth = _Truth(chances, shuffle)
+            truth = _Truth(groups, shuffle)
 
             def draw(episodes: range) -> Rounds:
                 rows = order.rows(episodes)
                 rewards = (answers[rows][..., None] == shuffle).astype(float)
-                return Rounds(contexts[rows], truth.shuffled(chances.of_rows(rows)), rewards)
+                return Rounds(contexts[rows], truth.means(groups.of_row[rows]), rewards)
 
             names = labels(seed, table.arms, shuffle[0])
             return ContextualEnvironment(problem, len(trials), truth, draw, names)
 
         more = {"caveats": (_KNOWN_TO_MODELS,) * table.public, "notes": table.notes}
-        return LoadedTask(
-            problem, TRAITS.model_copy(update={**more, "rows": table.rows}), environment
-        )
+        traits = TRAITS.model_copy(update={**more, "rows": table.rows})
+        return LoadedTask(problem, traits, environment)
 
 
-class _Chances:
-    """Each label's share among the rows with one context, which no agent can tell apart."""
+class _Groups:
+    """Groups the rows that have equal contexts, which no agent can tell apart."""
 
     def __init__(self, contexts: Array, answers: Array, arms: int) -> None:
-        self._kinds: dict[bytes, int] = {}
-        self._kind = np.array(
-            [self._kinds.setdefault(r.tobytes(), len(self._kinds)) for r in contexts]
-        )
-        self._counts = np.zeros((len(self._kinds), arms), dtype=np.int32)
-        np.add.at(self._counts, (self._kind, answers), 1)
-
-    def of_rows(self, rows: Array) -> Array:
-        return self._shares(self._kind[rows])
-
-    def of_contexts(self, contexts: Array) -> Array:
-        kinds = [self._kinds[row.tobytes()] for row in contexts.reshape(-1, contexts.shape[-1])]
-        return self._shares(np.reshape(kinds, contexts.shape[:-1]))
-
-    def _shares(self, kinds: Array) -> Array:
-        counts = self._counts[kinds]
-        shares: Array = counts / counts.sum(axis=-1, keepdims=True)
-        return shares
+        index: dict[bytes, int] = {}
+        self.of_row = np.array([index.setdefault(row.tobytes(), len(index)) for row in contexts])
+        self.of_context, self.counts = index, np.zeros((len(index), arms), dtype=np.int32)
+        np.add.at(self.counts, (self.of_row, answers), 1)
 
 
 class _Truth:
-    def __init__(self, chances: _Chances, shuffle: Array) -> None:
-        self._chances, self._shuffle = chances, shuffle
+    """The mean rewards: each label's share among the rows that have the same context."""
+
+    def __init__(self, groups: _Groups, shuffle: Array) -> None:
+        self._groups, self._shuffle = groups, shuffle
 
     def __call__(self, contexts: Array) -> Array:
-        return self.shuffled(self._chances.of_contexts(contexts))
+        flat = contexts.reshape(-1, contexts.shape[-1])
+        groups = [self._groups.of_context[row.tobytes()] for row in flat]
+        return self.means(np.reshape(groups, contexts.shape[:-1]))
 
-    def shuffled(self, means: Array) -> Array:
-        return means[..., np.arange(len(self._shuffle))[:, None], self._shuffle]
+    def means(self, groups: Array) -> Array:
+        """From `(..., trials)` to `(..., trials, arms)`, in each trial's order of arms."""
+        counts = self._groups.counts[groups]
+        shares: Array = counts / counts.sum(axis=-1, keepdims=True)
+        return shares[..., np.arange(len(self._shuffle))[:, None], self._shuffle]
 
     def formulas(self) -> list[str]:
         return []
 
 
 class _Order:
-    """Each trial meets every row once, in an order of its own, before it meets any again."""
+    """Shuffles the rows for each trial, which sees every row once before it sees any again."""
 
     def __init__(self, seed: int, trials: range, table: StoredTable) -> None:
         self._seed, self._trials, self._rows = seed, trials, table.rows

@@ -29,7 +29,7 @@ class Rounds(NamedTuple):
 
 
 class ContextualEnvironment:
-    """Contexts do not depend on play, so it draws several episodes at once."""
+    """A block of contextual trials. Actions never affect contexts, so it draws episodes ahead."""
 
     episode_over = True
     solved = None

@@ -61,7 +61,7 @@ class Friedman:
 
 
 class Linear:
-    """Each arm has standard normal coefficients on two features of its own."""
+    """Each arm has standard normal coefficients on two features, drawn for that arm."""
 
     def __init__(self, seed: int, trials: range, arms: int, features: int) -> None:
         ranks = _draws(seed, "terms", trials, (arms, features))

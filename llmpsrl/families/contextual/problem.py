@@ -21,7 +21,7 @@ class Column(NamedTuple):
 
     name: str
     levels: tuple[str, ...] = ()
-    """A text has a 0/1 feature for each of these. Any other text, or none, sets none of them."""
+    """A text column has a 0/1 feature for each of these. Any other text sets none of them."""
     otherwise: str | None = None
     """The text that sets none of them, if only one does."""
     gaps: bool = False
@@ -51,7 +51,7 @@ class Contextual:
     columns: tuple[Column, ...] = ()
     """Left out, the features are x1, x2 and so on."""
     label: str | None = None
-    """What the arms are guesses at, if just the right one pays."""
+    """In classification, the name of the column that the arms predict."""
     horizon = 1
 
     @property

@@ -1,4 +1,4 @@
-"""Bandits with finitely many hypotheses, in which one action can tell of the others.
+"""Bandits with finitely many hypotheses, in which one action can reveal what others pay.
 
 `informative` and `sparse-linear` follow two examples of Russo and Van Roy (2014), on which
 posterior sampling is far from the best.
@@ -21,7 +21,7 @@ from llmpsrl.families.finite.text import FiniteForm
 from llmpsrl.families.labels import check_names
 
 MAX_NAMES = 1000
-"""Of hypotheses, and of actions, in a task's own table."""
+"""The most hypotheses, and the most actions, in a task file's table."""
 
 Weight = Annotated[float, Field(ge=1e-12, le=1e12)]
 
@@ -59,7 +59,7 @@ class FiniteParameters(Parameters):
     rewards: Annotated[dict[str, list[Reward]], Field(min_length=1, max_length=MAX_NAMES)]
     """By the name of each hypothesis, what each action pays if it is true."""
     weights: dict[str, Weight] = Field(default_factory=dict)
-    """The prior, in proportion. Left out, every hypothesis is as likely."""
+    """The prior's relative weights. By default all hypotheses are equally likely."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -71,8 +71,8 @@ class FiniteParameters(Parameters):
                     f"'{name}' has {len(row)} rewards. Give one for each of the "
                     f"{len(self.actions)} actions"
                 )
-        if strangers := self.weights.keys() - self.rewards.keys():
-            raise ValueError(f"weights names '{min(strangers)}', which rewards does not")
+        if unknown := self.weights.keys() - self.rewards.keys():
+            raise ValueError(f"weights names '{min(unknown)}', which rewards does not")
         if self.weights and (missing := self.rewards.keys() - self.weights.keys()):
             raise ValueError(f"'{min(missing)}' has no weight. Give every hypothesis one, or none")
         return self
@@ -94,7 +94,7 @@ def _finite_task(
     *,
     show_rewards: bool = True,
 ) -> LoadedTask:
-    """Actions are not shuffled: the table is public, and each trial draws its own row."""
+    """Build the task. Actions need no shuffle: the table is public, and each trial draws a row."""
     prior = np.ones(len(names)) if weights is None else np.array(weights)
     problem = Finite(tuple(names), tuple(actions), rewards, prior / prior.sum(), show_rewards)
 

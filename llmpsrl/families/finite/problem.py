@@ -14,7 +14,7 @@ from llmpsrl.bayes.planning import best, draw, levelled
 from llmpsrl.core.protocols import Array, State, Step
 
 MAX_NAMES_IN_PROMPT = 300
-"""Of hypotheses, and of actions."""
+"""The most hypotheses, and the most actions, that a prompt lists."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Finite:
     chances: Array
     """`(hypotheses,)`: the prior."""
     show_rewards: bool
-    """The rules list the table. Otherwise the task's story must say how to work it out."""
+    """The rules list the table. Otherwise the task's description must say how to work it out."""
     horizon = 1
     lists_every_plan = True
 

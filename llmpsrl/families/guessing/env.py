@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import re
 import string
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,17 +13,20 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from llmpsrl.core.errors import BadInput
+from llmpsrl.core.files import read_text
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import Noise
+from llmpsrl.core.text import shorten
 from llmpsrl.families.family import ANY_CASE, Family, LoadedTask, Parameters, Traits
 from llmpsrl.families.guessing.problem import Guessing
 from llmpsrl.families.guessing.text import GuessingForm, fold
-from llmpsrl.families.guessing.wordlists import clean_words, read_words
 
 MAX_SECRETS = 1_000_000
 MAX_LENGTH = 32
 MAX_SYMBOLS = 250
 _LIST_CAVEAT = "Exact agents and the mock know the list of secrets; language models do not."
+_WORD = re.compile(r'[^\s,;|"\ufeff\u200b]+')
 
 
 class GuessingParameters(Parameters):
@@ -62,8 +67,8 @@ class GuessingParameters(Parameters):
         symbols = fold(written := "".join(pieces))
         if 1 < len(pieces) < len(symbols) and len(set(symbols)) < len(symbols):
             raise ValueError('a symbol is one letter or digit. For colours write, say, "rgby"')
-        if twins := [s for s in written if s != s.lower() and s.lower() in written]:
-            raise ValueError(f"'{twins[0]}' and '{twins[0].lower()}' are one symbol. Replace one")
+        if cased := [s for s in written if s != s.lower() and s.lower() in written]:
+            raise ValueError(f"'{cased[0]}' and '{cased[0].lower()}' are one symbol. Replace one")
         return symbols
 
     @model_validator(mode="after")
@@ -110,10 +115,10 @@ class GuessingParameters(Parameters):
         used = set("".join(self._known))
         if self.alphabet:
             symbols = set(self.alphabet)
-            if strangers := used - symbols:
-                raise ValueError(f"the words use '{min(strangers)}', which the alphabet lacks")
+            if unknown := used - symbols:
+                raise ValueError(f"the words use '{min(unknown)}', which the alphabet lacks")
             return "".join(sorted(symbols))
-        # A short list lacks some letters, and a player who cannot see it may still try them.
+        # A short list lacks some letters, and an agent that cannot see it may still try them.
         groups = (set(string.ascii_lowercase), set(string.digits))
         return "".join(sorted(used.union(*(group for group in groups if group & used))))
 
@@ -156,9 +161,8 @@ class GuessingParameters(Parameters):
             return GuessingEnvironment(problem, problem.secrets.T[drawn])
 
         caveats = (_LIST_CAVEAT,) if problem.listed and not self.show_secrets else ()
-        return LoadedTask(
-            problem, Traits(horizon=problem.horizon, game=True, caveats=caveats), environment
-        )
+        traits = Traits(horizon=problem.horizon, game=True, caveats=caveats)
+        return LoadedTask(problem, traits, environment)
 
 
 class GuessingEnvironment:
@@ -197,6 +201,45 @@ class GuessingEnvironment:
         entered = self._state.value
         on_course = (entered == self.truth[:, : entered.shape[1]]).all(axis=1)
         return (on_course & self._unsolved).astype(float), np.zeros(len(entered))
+
+
+def read_words(path: Path, length: int | None) -> list[str]:
+    """One word a line, or several between commas, semicolons or spaces. `#` starts a comment."""
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    words = ((word, n) for n, line in lines for word in _WORD.findall(line.partition("#")[0]))
+    return clean_words(words, length, str(path), "line")
+
+
+def clean_words(
+    numbered: Iterable[tuple[str, int]], length: int | None, source: str, unit: str
+) -> list[str]:
+    """The distinct words, sorted and in lower case. `length` keeps only those of that length."""
+    places: dict[str, int] = {}
+    for word, number in numbered:
+        places.setdefault(fold(word.strip()), number)
+    places.pop("", None)
+    if not places:
+        raise BadInput(f"{source} holds no words.")
+
+    def fault(word: str, reason: str) -> BadInput:
+        return BadInput(f"{source}, {unit} {places[word]}: '{shorten(word, 30)}' {reason}.")
+
+    usual = length or Counter(map(len, places)).most_common(1)[0][0]
+    words = [word for word in places if len(word) == usual and (word.isalnum() or not length)]
+    if length is None and (odd := [word for word in places if len(word) != usual]):
+        raise fault(
+            odd[0],
+            f"has {len(odd[0])} symbols where most have {usual}. Remove it and any other column, "
+            f"or set length = {usual} to keep only those",
+        )
+    if not words:
+        raise BadInput(f"{source} holds no word of length {length}.")
+    if odd := [word for word in words if not word.isalnum()]:
+        raise fault(odd[0], "is not just letters and digits. Remove it")
+    numbers = [word for word in words if word.isdigit()]
+    if numbers and sum(word.isalpha() for word in words) == len(words) - len(numbers) > 0:
+        raise fault(numbers[0], "is a number among words. Keep only the column of words")
+    return sorted(words)
 
 
 GUESSING = Family(GuessingParameters, (GuessingForm,))

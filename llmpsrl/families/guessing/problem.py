@@ -176,7 +176,7 @@ class PossibleSecrets:
             self.trial, self.secret = self.trial[fits], self.secret[fits]
         self.evidence += steps
         if not len(self.secret) and self.given != Constraints():
-            # Only a belief that a person wrote can have left out the truth. The feedback stands.
+            # A belief that a person wrote left out the truth. Rebuild it from the feedback.
             seen = self.problem.prior(self.trials)
             seen.update(self.evidence)
             self.trial, self.secret, self.given = seen.trial, seen.secret, seen.given

@@ -20,7 +20,7 @@ from llmpsrl.llm.replies import bare
 
 
 def fold(word: str) -> str:
-    """The one spelling under which words are compared."""
+    """The canonical spelling, in which words are compared."""
     return unicodedata.normalize("NFC", word.lower())
 
 

@@ -15,15 +15,7 @@ from llmpsrl.core.options import Options, validate
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import generator
 from llmpsrl.core.text import shorten
-from llmpsrl.families.family import (
-    Family,
-    LoadedTask,
-    OutcomeJournal,
-    Parameters,
-    Services,
-    StepLost,
-    Traits,
-)
+from llmpsrl.families.family import Family, LoadedTask, Parameters, Services, StepLost, Traits
 from llmpsrl.families.open.problem import Open, Situation, boxed
 from llmpsrl.families.open.text import OpenForm
 from llmpsrl.families.tabular.mdp import Horizon
@@ -102,8 +94,7 @@ def text_task(
 ) -> LoadedTask:
     def environment(seed: int, trials: range, services: Services | None) -> "PythonEnvironment":
         assert services is not None
-        ask, stream = UserAsk(services.ask, declared), (seed, "task", trials.start)
-        return PythonEnvironment(make, stream, rules, ask, services.journalled)
+        return PythonEnvironment(make, (seed, "task", trials.start), rules, declared, services)
 
     traits = Traits(reference=None, beside=(), regret_caveats=regret_caveats, **dict(rules))
     return LoadedTask(Open(rules.horizon), traits, environment, declared.roles, declared.templates)
@@ -117,28 +108,28 @@ class PythonEnvironment:
         make: Make,
         stream: tuple[int | str, ...],
         rules: EpisodeRules,
-        ask: UserAsk,
-        journalled: OutcomeJournal,
+        declared: Declaration,
+        services: Services,
     ) -> None:
         self.truth: str | None = None
         self.solved: bool | None = None
         self.episode_over = False
         self._make, self._stream, self._rules = make, stream, rules
-        self._ask, self._journalled = ask, journalled
+        self._ask, self._journalled = UserAsk(services.ask, declared), services.journalled
         self._rng = generator(*stream)
         self._state = State(0, boxed(Situation("")))
         self._episode, self._earned = 0, 0.0
         self._optimal: float | None = None
         self._worst_reward = 0.0
         self._labels: tuple[str, ...] = ()
-        self._behind = False
-        """A live instance lacks what this episode's replayed calls once stored in it."""
+        self._out_of_date = False
+        """True if a live instance lacks changes made by calls that a resume replayed."""
 
     async def briefing(self) -> Briefing:
         self._task = await usercode.call(self._make, self._rng, self._ask)
-        own = getattr(self._task, "__dict__", {})
+        attributes = getattr(self._task, "__dict__", {})
         for name, value in self._rules:
-            if own.get(name, value) != value:
+            if attributes.get(name, value) != value:
                 raise self._misuse(f"{name} must be set on the class or in the task file")
         worst = await self._attribute("worst_reward")
         self._worst_reward = min(0.0, self._number(worst or 0, "worst_reward"))
@@ -149,7 +140,7 @@ class PythonEnvironment:
         return Briefing(self._labels, description)
 
     async def reset(self, episode: int) -> State:
-        self._episode, self._earned, self._behind = episode, 0.0, False
+        self._episode, self._earned, self._out_of_date = episode, 0.0, False
         self._state = State(0, self._state.value)
         record = await self._outcome(self._reset, {"optimal": None})
         self._optimal = record["optimal"]
@@ -189,17 +180,17 @@ class PythonEnvironment:
 
         async def watch() -> Record:
             nonlocal replayed
-            if self._behind:
+            if self._out_of_date:
                 raise StepLost("A live episode was interrupted, and its instance is gone.")
             replayed, before = False, self._snapshot()
             return {**await produce(), "changed": self._snapshot() != before}
 
         record = await self._journalled(watch, live=True, placeholder=blank)
-        self._behind |= replayed and record["changed"]
+        self._out_of_date |= replayed and record["changed"]
         return record
 
     def _snapshot(self) -> object:
-        """Differs after a call that changed the instance, and always if that cannot be seen."""
+        """A value that changes whenever the instance does, or always if it has no `__dict__`."""
         return repr(vars(self._task)) if hasattr(self._task, "__dict__") else object()
 
     async def _reset(self) -> Record:
@@ -238,7 +229,7 @@ class PythonEnvironment:
         self.truth = None if truth is None else str(truth)
 
     def _reseed(self, step: int) -> None:
-        """Keep the noise paired across agents, however many draws their earlier actions used."""
+        """Reseed at each step, so that agents share noise however many draws they used before."""
         fresh = generator(*self._stream, self._episode, step)
         self._rng.bit_generator.state = fresh.bit_generator.state
 

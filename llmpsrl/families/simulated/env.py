@@ -34,7 +34,7 @@ _COLUMNS = tuple(Scenario.model_fields)
 
 
 def distinct(scenarios: list[Scenario]) -> list[Scenario]:
-    """Each once, and sorted, so that the order of the rows changes no draw."""
+    """The distinct scenarios, sorted so that the order of the rows changes no draw."""
     found: dict[tuple[str, ...], Scenario] = {}
     for scenario in scenarios:
         found.setdefault(tuple(text.casefold() for _, text in scenario), scenario)
@@ -118,7 +118,7 @@ class Conversation:
         self.solved = await self._ask(Question(_JUDGE.name, prompt, Verdict, lambda v: v.solved))
         said = ""
         if not self.solved:
-            # The person never sees the fix, and so cannot let it slip.
+            # The simulated person never sees the fix, and so cannot reveal it.
             del values["fix"]
             prompt = Template(_WORLD.templates[0], **values)
             said = await self._ask(Question(_WORLD.name, prompt, Said, lambda s: s.reply))

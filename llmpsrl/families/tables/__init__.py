@@ -1,1 +1,1 @@
-"""People's tables: from a CSV file to its cells, and from cells to numbers and features."""
+"""Read users' tables: from a CSV file to its cells, and from cells to numbers and features."""

@@ -16,7 +16,7 @@ from llmpsrl.core.text import shorten
 from llmpsrl.families.tables.reader import Table
 
 LARGEST = 1e100
-"""Squares of such numbers can still be added up."""
+"""The largest number that is read. Squares of such numbers can still be added up."""
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", ".", "<na>", "\\n"}
 _CELLS_LOOKED_AT = 1000
 _SPELLINGS = {
@@ -43,7 +43,7 @@ class Categories(NamedTuple):
 
 
 def read_number(text: str, mark: str) -> float | None:
-    """`mark` is the decimal one. `1.234,5`, `12 %` and `$5` are numbers."""
+    """Read a number whose decimal mark is `mark`. `1.234,5`, `12 %` and `$5` are numbers."""
     spelt = _SPELLINGS[mark].fullmatch(unicodedata.normalize("NFKC", text).replace("−", "-"))
     if not spelt:
         return None
@@ -53,7 +53,7 @@ def read_number(text: str, mark: str) -> float | None:
 
 
 class NumberReader:
-    """A column shows its decimal mark in a cell such as `0,25`, or else the other columns do."""
+    """Reads columns as numbers. The decimal mark comes from the column, or else the others."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -63,9 +63,8 @@ class NumberReader:
         values, filled = np.full(len(cells), np.nan), cells != ""
         if mark == "." or not _having(cells, "._").any():
             with suppress(ValueError):
-                plain = (
-                    cells[filled] if mark == "." else np.strings.replace(cells[filled], ",", ".")
-                )
+                given = cells[filled]
+                plain = given if mark == "." else np.strings.replace(given, ",", ".")
                 values[filled] = plain.astype(float)
                 # Python would read the code `1_2` as twelve.
                 if not ((abs(values) > LARGEST).any() or _having(cells, "_").any()):
@@ -127,9 +126,8 @@ def categories(cells: Array) -> Categories:
     keys = [unicodedata.normalize("NFKC", text).casefold() for text in spellings]
     keys = [key.rstrip(".") or key for key in keys]
     names: dict[str, str] = {}
-    for _, spelling, key in sorted(
-        zip((-np.bincount(codes)).tolist(), spellings, keys, strict=True)
-    ):
+    rarities = (-np.bincount(codes)).tolist()
+    for _, spelling, key in sorted(zip(rarities, spellings, keys, strict=True)):
         names.setdefault(key, spelling)
     names.pop("", None)
     code_of = {key: code for code, key in enumerate(sorted(names))}

@@ -16,10 +16,10 @@ from llmpsrl.families.tables.reader import Table, name_key
 
 MAX_FEATURES = 1000
 MAX_NUMBERS = 60_000_000
-"""Rows × features."""
+"""The limit on rows × features."""
 MOST_LEVELS = 30
 _LEAST_COVERED = 0.2
-"""A text is of use if its commonest values fill this share of its cells."""
+"""A text column is kept only if its commonest values fill more than this share of its cells."""
 _STRAY = 0.05
 """Among numbers, up to this share of other cells are mistakes. More make the column a text."""
 _COUNTS_ROWS, _NEARLY_ALL = 20, 0.9
@@ -40,7 +40,7 @@ class Features(NamedTuple):
 
 
 def typed_columns(table: Table, columns: Iterable[int], leave_out: str) -> Iterator[Named]:
-    """`leave_out` tells the user how to leave a column out."""
+    """Each column as numbers or categories. `leave_out` says, in errors, how to omit a column."""
     reader = NumberReader(table)
     for column in columns:
         cells, numbers = table.cells[:, column], reader.read(column)
@@ -54,7 +54,7 @@ def _has_stray_cells(numbers: Numbers, cells: Array) -> bool:
     wrong, right = int(numbers.wrong.sum()), numbers.values[~np.isnan(numbers.values)]
     if not 0 < wrong <= min(len(right) - 1, max(2, _STRAY * len(right))):
         return False
-    # Such as 1, 2, 3 and 4+.
+    # A recurring text among few numbers, as in 1, 2, 3 and 4+, is a category and no mistake.
     repeated = np.unique_counts(cells[numbers.wrong]).counts.min() > 1
     return not (repeated and len(np.unique(right)) < MOST_LEVELS)
 

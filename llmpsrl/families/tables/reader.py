@@ -36,11 +36,11 @@ Names = Annotated[
 ]
 """Columns, as a person names them: in a list, or with commas between."""
 NumberedCells = tuple[int, list[str]]
-"""The line on which it starts, and its cells."""
+"""One row: the line on which it starts, and its cells."""
 
 
 def name_key(name: str) -> str:
-    """What `User ID`, `user-id` and `user_id` have in common."""
+    """A canonical name, equal for `User ID`, `user-id` and `user_id`."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
@@ -63,8 +63,8 @@ class Table:
         return [keys[key] for key in map(name_key, names) if key in keys]
 
     def column(self, name: str) -> int:
-        for column in self.find(name):
-            return column
+        if found := self.find(name):
+            return found[0]
         hint = suggest(name, self.shown_names)
         raise BadInput(f"{self.source} has no column '{shorten(name, 60)}'. {hint}")
 
@@ -74,8 +74,8 @@ class Table:
 
 
 def read_table(path: Path, sought: Collection[str]) -> Table:
-    """`sought` are names that the header may have. They tell it from the lines above it."""
-    # Only those who read a table wait for this import.
+    """Read a CSV file. `sought` are likely column names, which help to find the header row."""
+    # Imported here because it is slow to load.
     import clevercsv
 
     text = _decoded(path)
@@ -89,7 +89,7 @@ def read_table(path: Path, sought: Collection[str]) -> Table:
         raise BadInput(f"{path} is empty. Export the table again.")
     above = _find_header(first, {name_key(name) for name in sought})
     names = _names(path, *first[above])
-    body = _under(path, names, chain(first[above + 1 :], rows))
+    body = _body_rows(path, names, chain(first[above + 1 :], rows))
     lines: list[int] = []
     blocks = []
     while block := list(islice(body, _ROWS_AT_ONCE)):
@@ -126,7 +126,7 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[NumberedCells]:
 
 
 def _find_header(rows: list[NumberedCells], sought: set[str]) -> int:
-    """Of the rows that are neither a mere title nor data, the first with most names in `sought`."""
+    """The header's index: the first row with most names in `sought`, titles and data aside."""
     filled = [sum(map(bool, cells)) for _, cells in rows]
     usual = max(Counter(filled).items(), key=lambda pair: pair[::-1])[0]
     first_full = next(row for row, count in enumerate(filled) if count >= usual)
@@ -150,7 +150,7 @@ def _names(path: Path, line: int, cells: list[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _under(
+def _body_rows(
     path: Path, names: tuple[str, ...], rows: Iterator[NumberedCells]
 ) -> Iterator[NumberedCells]:
     """The rows, as wide as the header, without repeats of it from files that were joined."""

@@ -53,10 +53,9 @@ class Chain(Parameters):
     def _outcomes(self) -> Iterator[Transition]:
         last = self.states - 1
         for state in range(self.states):
+            ahead = min(state + 1, last)
             for action, forward in enumerate((1 - self.slip, self.slip)):
-                yield Transition(
-                    state, action, forward, min(state + 1, last), 10.0 * (state == last)
-                )
+                yield Transition(state, action, forward, ahead, 10.0 * (state == last))
                 yield Transition(state, action, 1 - forward, 0, 2.0)
 
 
@@ -136,9 +135,8 @@ class TabularParameters(Parameters):
                 raise ValueError(f"{where} leaves a terminal state. Remove it")
             if table.setdefault(pair, outcomes) != outcomes:
                 raise ValueError(f"{where} contradicts an earlier move. Keep one")
-        for (state, name), (action, label) in product(
-            *map(enumerate, (states.names, actions.names))
-        ):
+        pairs = product(enumerate(states.names), enumerate(actions.names))
+        for (state, name), (action, label) in pairs:
             if state not in terminal and (state, action) not in table:
                 raise ValueError(
                     f"no move says what '{label}' does in state '{name}'. "
@@ -151,7 +149,7 @@ class TabularParameters(Parameters):
 
 
 class _Names:
-    """Names that are found whatever their case. Each counts once."""
+    """A list of distinct names, looked up without regard to case."""
 
     def __init__(self, names: list[str], what: str) -> None:
         spellings: dict[str, str] = {}
@@ -171,7 +169,7 @@ class _Names:
 
 
 def _outcomes(move: MoveRow, pair: tuple[int, int], states: _Names, where: str) -> list[Transition]:
-    """In the order of the states, so that the order of a table's keys changes no draw."""
+    """A move's transitions, sorted by state so that the order of a table's keys changes no draw."""
     chances = sorted((states.find(name, where), chance) for name, chance in move.to.items())
     if abs((total := math.fsum(move.to.values())) - 1) > _SUM_TOLERANCE:
         raise ValueError(f"{where}: the probabilities sum to {total:g}, not 1")

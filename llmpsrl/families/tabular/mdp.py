@@ -17,9 +17,9 @@ from llmpsrl.families.labels import labels, shuffles
 from llmpsrl.families.tabular.problem import Mdp, Tabular
 
 MAX_TRANSITIONS = 2_000_000
-"""States × actions × states."""
+"""The limit on states × actions × states."""
 MAX_PLANNING = 500_000_000
-"""The same, times the horizon."""
+"""The limit on that product times the horizon."""
 MAX_HORIZON = 10_000
 NOISE_SHARE = 0.1
 """The reward noise that agents assume, as a share of the largest reward."""

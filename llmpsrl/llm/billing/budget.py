@@ -11,7 +11,7 @@ from llmpsrl.core.errors import Stopped
 class Spend:
     dollars: float = 0.0
     tokens: float = 0
-    """Only those of hosted models with no known price."""
+    """Tokens of hosted models with no known price. Other tokens are not counted."""
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(self.dollars + other.dollars, self.tokens + other.tokens)
@@ -37,7 +37,7 @@ class Claim:
 
 
 class CapReached(Stopped):
-    pass
+    """The next call could exceed the cap on dollars or on tokens."""
 
 
 class Budget:
@@ -55,7 +55,7 @@ class Budget:
 
     @property
     def dollars_left(self) -> float:
-        """A hair short, so that rounding never refuses a claim to all of it."""
+        """Slightly under the remaining budget, to allow for rounding."""
         return max(0.0, self.cap.dollars * (1 - 1e-12) - self.spent.dollars)
 
     async def reserve(self, claim_now: Callable[[], Claim]) -> Claim:

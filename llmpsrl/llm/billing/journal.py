@@ -30,7 +30,7 @@ class Journal(Protocol):
         """The call already made in this place. Raises `Diverged` if it asked something else."""
 
     def charge(self, place: Place, model: str, worst: Spend, cost: float | None) -> int:
-        """Note an attempt's worst case before it is sent. It stands unless settled or refunded."""
+        """Record an attempt's worst case before it is sent. It counts until settled or refunded."""
 
     def refund(self, charge: int) -> None: ...
 

@@ -12,10 +12,10 @@ from llmpsrl.llm.model import Model, ProviderStopped, Reply, Request, Transient,
 
 # A token is at least a byte; the rest allows for a chat template and a provider's own preamble.
 _FRAMING_TOKENS = 1000
-DEAREST = Price.flat(30, 180)
+_ASSUMED_PRICE = Price.flat(30, 180)
 """What a model of unknown price is taken to cost, until its first reply."""
 _OUTPUT_TO_INPUT = 10
-"""An output token costs from one to so many input tokens, and a cached one so many times less."""
+"""An output token costs 1 to this many input tokens. A cached token costs this many times less."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Meter:
 
 
 class CostBound:
-    """A bound on a model's calls: its listed price, or what its provider has charged if dearer."""
+    """Bounds a call's cost by the listed price, or by the provider's past charges if higher."""
 
     def __init__(self, meter: Meter, earlier: Iterable[tuple[Usage, float | None]] = ()) -> None:
         self.meter = meter
@@ -49,7 +49,7 @@ class CostBound:
             self.learn(usage, cost)
 
     def learn(self, usage: Usage, cost: float | None) -> None:
-        """A reply states one total, so each rate is the highest that could lie behind it."""
+        """Update the rates. A reply states only a total, so take the highest rates that fit it."""
         self.in_doubt = False
         listed = self.meter.price
         if not cost or (listed and cost <= 1.001 * listed.worst_case(usage.input, usage.output)):
@@ -102,8 +102,8 @@ class Metered:
     def _claim(self, read: int, written: int) -> Claim:
         meter = self.bound.meter
         worst = meter.spend(self.bound.worst_case(read, written), read + written)
-        caution = DEAREST.worst_case(read, written) if self.bound.in_doubt else 0.0
-        # A user's own server or function may well be free, so it is slowed but never refused.
+        caution = _ASSUMED_PRICE.worst_case(read, written) if self.bound.in_doubt else 0.0
+        # A user's server or function may well be free, so it is slowed but never refused.
         if not meter.remote:
             caution = min(caution, self.budget.dollars_left)
         return Claim(worst, caution)

@@ -7,8 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from llmpsrl.llm.model import Usage
-from llmpsrl.llm.providers.settings import split_price
-from llmpsrl.llm.providers.spec import ModelSpec
+from llmpsrl.llm.providers.spec import ModelSpec, split_price
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
@@ -35,7 +34,7 @@ class Price:
     tariffs: tuple[Tariff, ...]
     """Every tariff that may apply: some depend on the date or the time of day."""
     tariff_at: Callable[[datetime], Tariff] | None = None
-    """Chooses among several."""
+    """Gives the tariff in force at a time, if there are several."""
 
     @classmethod
     def flat(cls, read: float, written: float) -> "Price":

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from llmpsrl.llm.model import Reply, Request
-from llmpsrl.llm.providers.settings import ModelSettings
+from llmpsrl.llm.providers.spec import ModelSettings
 
 Notify = Callable[[str], None]
-"""Passes on a line of news, such as how far a download has come."""
+"""Reports a status message, such as a download's progress."""
 
 
 class ModelSource(NamedTuple):
@@ -26,9 +26,9 @@ class ModelSource(NamedTuple):
 class QueuedCall:
     request: Request
     settings: ModelSettings
-    notify: Notify = lambda news: None
+    notify: Notify = lambda message: None
     reply: Future[Reply] = field(default_factory=Future)
-    """Stays pending until it is settled, so that it can be cancelled at any moment."""
+    """Stays pending until it is settled, so that it can be cancelled at any time."""
 
     def answer(self, reply: Reply) -> None:
         with suppress(InvalidStateError):

@@ -15,7 +15,7 @@ from llmpsrl.core.text import shorten
 from llmpsrl.llm.model import Message, ProviderStopped
 
 TEMPLATE_DATE = datetime(2026, 1, 1)
-"""What a template is told that today is, so that replies do not change from day to day."""
+"""The date that chat templates see as today, so that replies do not change from day to day."""
 
 JSON_LAYOUT: Any = {
     "whitespace_flexible": False,

@@ -13,10 +13,10 @@ from llmpsrl.llm.local.calls import Checkpoint, Notify
 from llmpsrl.llm.model import ProviderStopped
 
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
-_SECONDS_BETWEEN_NEWS = 15
+_SECONDS_BETWEEN_REPORTS = 15
 _INDEX = "model.safetensors.index.json"
 _TOKENIZER_SOURCES = ("tokenizer.model", "vocab.json", "merges.txt")
-_DESCRIPTIONS = (
+_METADATA = (
     "config.json",
     "generation_config.json",
     "chat_template.jinja",
@@ -35,7 +35,7 @@ def download_size(model_id: str) -> int | None:
     except ImportError:
         raise missing_extra(f"hf:{model_id}", "local") from None
     try:
-        if _folder_at_hand(model_id):
+        if _local_folder(model_id):
             return 0
         sizes = _list_files(model_id)
     except ProviderStopped:
@@ -52,12 +52,12 @@ def fetch(model_id: str, checkpoint: Checkpoint, *, weights: bool, notify: Notif
     """The model's folder, with or without its weights. A whole cached copy needs no network."""
     from huggingface_hub import hf_hub_download
 
-    if folder := _folder_at_hand(model_id):
+    if folder := _local_folder(model_id):
         return folder
     names = [name for name in _list_files(model_id) if weights or not _WEIGHTS.fullmatch(name)]
     for name in names:
-        news = notify if _WEIGHTS.fullmatch(name) else lambda text: None
-        bar = _progress_bar(f"{name} of {model_id}", checkpoint, news)
+        report = notify if _WEIGHTS.fullmatch(name) else lambda text: None
+        bar = _progress_bar(f"{name} of {model_id}", checkpoint, report)
         try:
             path = hf_hub_download(model_id, name, tqdm_class=bar)
         except Exception as error:
@@ -68,8 +68,8 @@ def fetch(model_id: str, checkpoint: Checkpoint, *, weights: bool, notify: Notif
 
 
 def needed_files(names: list[str]) -> list[str]:
-    """Those of a repository's files that loading reads, with the weights last."""
-    small = _DESCRIPTIONS if "tokenizer.json" in names else _DESCRIPTIONS + _TOKENIZER_SOURCES
+    """The files that loading reads, with the weights last."""
+    small = _METADATA if "tokenizer.json" in names else _METADATA + _TOKENIZER_SOURCES
     return [name for name in small if name in names] + sorted(filter(_WEIGHTS.fullmatch, names))
 
 
@@ -81,7 +81,7 @@ def folder_named(model_id: str) -> Path | None:
         return None
 
 
-def _folder_at_hand(model_id: str) -> Path | None:
+def _local_folder(model_id: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     if folder := folder_named(model_id):
@@ -90,12 +90,12 @@ def _folder_at_hand(model_id: str) -> Path | None:
         config = try_to_load_from_cache(model_id, "config.json")
     except ValueError as error:
         raise _unknown(model_id) from error
-    if isinstance(config, str) and _is_whole(Path(config).parent):
+    if isinstance(config, str) and _is_complete(Path(config).parent):
         return Path(config).parent
     return None
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_complete(folder: Path) -> bool:
     shards = {"model.safetensors"}
     if (folder / _INDEX).exists():
         shards = set(json.loads((folder / _INDEX).read_bytes())["weight_map"].values())
@@ -123,13 +123,13 @@ def _progress_bar(what: str, checkpoint: Checkpoint, notify: Notify) -> type[Any
     class Bar(tqdm):
         def __init__(self, **options: Any) -> None:
             super().__init__(**options, file=io.StringIO(), disable=True)
-            self._received, self._next_news = options.get("initial", 0), 0.0
+            self._received, self._next_report = options.get("initial", 0), 0.0
 
         def update(self, n: float = 1) -> None:
             checkpoint()
             self._received += n
-            if time.monotonic() >= self._next_news:
-                self._next_news = time.monotonic() + _SECONDS_BETWEEN_NEWS
+            if time.monotonic() >= self._next_report:
+                self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
                 total = f" of {self.total / 1e6:,.0f}" if self.total else ""
                 notify(f"Downloading {what}: {self._received / 1e6:,.0f}{total} MB")
 

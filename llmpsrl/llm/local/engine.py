@@ -11,18 +11,83 @@ from numpy.typing import NDArray
 
 from llmpsrl.llm.local.calls import Checkpoint, QueuedCall
 from llmpsrl.llm.local.chat import Chat
-from llmpsrl.llm.local.memory import KeyValueCache
+from llmpsrl.llm.local.memory import KeyValueCache, PrefixCache, shared_length
 from llmpsrl.llm.local.network import Decoder, Feed
-from llmpsrl.llm.local.partial_reply import PartialReply
-from llmpsrl.llm.local.prefixes import PrefixCache, shared_length
 from llmpsrl.llm.local.sampling import Sampling
-from llmpsrl.llm.model import ProviderStopped
+from llmpsrl.llm.model import Ending, ProviderStopped, Reply, Request, Usage
+from llmpsrl.llm.replies import is_looping
 
 DEFAULT_BATCH = 32
 _CPU_STEP_TOKENS = 256
 _GPU_STEP_TOKENS = 2048
-_WORTH_WAITING_FOR = 8
-"""A call waits a step for a batch-mate's prefix if that saves reading this many tokens."""
+_LEAST_SHARED_TOKENS = 8
+"""A call waits a step for another call's prefix if that saves reading this many tokens."""
+_STEPS_BETWEEN_LOOP_CHECKS = 16
+
+
+class PartialReply:
+    """One reply as it is written: its tokens, its grammar and its random generator."""
+
+    def __init__(
+        self, source: str, request: Request, chat: Chat, sampling: Sampling, context: int
+    ) -> None:
+        self._source = source
+        self._chat = chat
+        self._sampling = sampling
+        self._generator = np.random.default_rng(request.seed)
+        self._grammar = chat.grammar(request.schema)
+        self.tokens = chat.encode(request.messages)
+        """The prompt, then the reply so far."""
+        self.prompt_length = len(self.tokens)
+        if self.prompt_length >= context:
+            raise ProviderStopped(
+                f"A prompt of {self.prompt_length:,} tokens does not fit in the {context:,} that "
+                f"hf:{source} can read. Shorten the prompt, or use a model with a longer context."
+            )
+        self._limit = min(self.prompt_length + request.max_tokens, context)
+        self._room = request.room
+        self._steps = 0
+        self._add_forced_tokens()
+
+    @property
+    def ending(self) -> Ending | None:
+        if self._grammar.is_stopped():
+            return "complete"
+        return "cut-off" if len(self.tokens) >= self._limit else None
+
+    def advance(self, logits: NDArray[np.float32]) -> None:
+        """Add a token drawn from `logits`, `(vocabulary,)`, and any that must follow it."""
+        mask = np.frombuffer(self._grammar.compute_logit_bias(), np.uint8)
+        self._chat.check(self._grammar)
+        allowed = np.flatnonzero(mask[: len(logits)] != 0)
+        choices = logits[allowed]
+        if not np.isfinite(choices.max()):
+            raise ProviderStopped(
+                f"hf:{self._source} computed numbers that are not finite. Set dtype=float32."
+            )
+        self._add([int(allowed[self._sampling.draw(choices, self._generator)])])
+        self._add_forced_tokens()
+        self._steps += 1
+        if self._steps % _STEPS_BETWEEN_LOOP_CHECKS == 0 and is_looping(self._text(), self._room):
+            self._limit = len(self.tokens)
+
+    def reply(self, cache_read: int) -> Reply:
+        assert self.ending is not None
+        written = len(self.tokens) - self.prompt_length
+        usage = Usage(input=self.prompt_length, output=written, cache_read=cache_read)
+        return Reply(self._text(), usage, self._source, self.ending)
+
+    def _text(self) -> str:
+        return self._chat.decode(self.tokens[self.prompt_length :])
+
+    def _add_forced_tokens(self) -> None:
+        if self.ending is None:
+            self._add(self._grammar.compute_ff_tokens()[: self._limit - len(self.tokens)])
+
+    def _add(self, tokens: list[int]) -> None:
+        self._grammar.consume_tokens(tokens)
+        self._chat.check(self._grammar)
+        self.tokens += tokens
 
 
 @dataclass(eq=False)
@@ -39,7 +104,7 @@ class _Slot:
 
 
 class Engine:
-    """Used by one thread only."""
+    """Runs one model on a batch of calls. Only one thread may use it."""
 
     def __init__(
         self,
@@ -60,7 +125,7 @@ class Engine:
 
     @torch.inference_mode()
     def step(self, calls: list[QueuedCall]) -> None:
-        """Take the unanswered `calls` one step on. Any other call gives up its slot."""
+        """Advance the unanswered `calls` by one step. Any other call gives up its slot."""
         self._waiting = {call: self._waiting[call] for call in calls if call in self._waiting}
         self._running = {call: self._running[call] for call in calls if call in self._running}
         self._admit(calls)
@@ -116,7 +181,7 @@ class Engine:
         return draft
 
     def _prefix_is_coming(self, draft: PartialReply) -> bool:
-        worthwhile = self._prefixes.known_length(draft.tokens) + _WORTH_WAITING_FOR
+        worthwhile = self._prefixes.known_length(draft.tokens) + _LEAST_SHARED_TOKENS
         return any(
             shared_length(slot.draft.tokens, draft.tokens) >= worthwhile
             for slot in self._running.values()
@@ -129,7 +194,7 @@ class Engine:
         except ProviderStopped as error:
             slot.call.fail(error)
             return
-        # The prompt is kept at once for batch-mates, and the reply for the trial's next turn.
+        # Cache the prompt at once for the rest of the batch, and the reply for the next turn.
         if slot.in_prompt or slot.draft.ending:
             self._prefixes.add(slot.draft.tokens[: slot.memory.length], slot.memory.states)
         slot.in_prompt = False

@@ -22,7 +22,7 @@ def has_fast_bfloat16() -> bool:
 
 
 def has_fast_int8() -> bool:
-    """Without these instructions, sums of products saturate at 16 bits and come out wrong."""
+    """Whether the CPU has VNNI or AMX. Without them, 8-bit sums saturate at 16 bits."""
     return _has_any("avx512_vnni", "avx_vnni", "amx_int8")
 
 

@@ -17,8 +17,8 @@ from llmpsrl.llm.local.chat import Chat
 from llmpsrl.llm.local.download import fetch, no_safetensors
 from llmpsrl.llm.local.engine import Engine
 from llmpsrl.llm.local.linear import has_fast_bfloat16, has_fast_int8, repack
+from llmpsrl.llm.local.memory import PrefixCache
 from llmpsrl.llm.local.network import Decoder, check_architecture
-from llmpsrl.llm.local.prefixes import PrefixCache
 from llmpsrl.llm.local.sampling import Sampling
 from llmpsrl.llm.model import ProviderStopped
 

@@ -128,8 +128,8 @@ def _attend(
     queries = query.split(lengths, dim=2)
     states = torch.cat([key, value]).split(lengths, dim=2)
     outputs = [
-        _attend_one(own_query, feed.memory.extend(step.layer, new), scaling, sliding_window)
-        for feed, own_query, new in zip(step.feeds, queries, states, strict=True)
+        _attend_one(feed_query, feed.memory.extend(step.layer, new), scaling, sliding_window)
+        for feed, feed_query, new in zip(step.feeds, queries, states, strict=True)
     ]
     step.layer += 1
     return torch.cat(outputs, dim=1), None

@@ -1,18 +1,10 @@
 """Draw a token from those that the grammar allows, with temperature and nucleus sampling."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-
-class SamplingSettings(Protocol):
-    @property
-    def temperature(self) -> float | None: ...
-
-    @property
-    def top_p(self) -> float | None: ...
 
 
 @dataclass(frozen=True)
@@ -20,7 +12,8 @@ class Sampling:
     temperature: float = 1.0
     top_p: float = 1.0
 
-    def overridden_by(self, settings: SamplingSettings) -> "Sampling":
+    def overridden_by(self, settings: Any) -> "Sampling":
+        """`settings` is a `ModelSettings`, or a model's generation config from transformers."""
         return Sampling(
             self.temperature if settings.temperature is None else settings.temperature,
             self.top_p if settings.top_p is None else settings.top_p,
@@ -32,11 +25,11 @@ class Sampling:
             return int(logits.argmax())
         with np.errstate(over="ignore"):
             weights = np.exp((logits - logits.max()).astype(np.float64) / self.temperature)
-        # A race of exponential clocks. Each token has its own clock, so a rounding error in the
-        # logits changes the winner only in a near tie.
-        clocks = generator.standard_exponential(len(weights))
+        # The Gumbel-max trick, with exponentials. Each token has a separate draw, so a rounding
+        # error in the logits changes the result only in a near tie.
+        noise = generator.standard_exponential(len(weights))
         candidates = self._nucleus(weights / weights.sum())
-        return int(candidates[(weights[candidates] / clocks[candidates]).argmax()])
+        return int(candidates[(weights[candidates] / noise[candidates]).argmax()])
 
     def _nucleus(self, chances: NDArray[np.float64]) -> NDArray[np.intp]:
         """The fewest tokens whose chances add up to `top_p`."""

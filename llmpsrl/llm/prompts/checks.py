@@ -63,10 +63,10 @@ def _check_filters(tree: nodes.Template, file: str) -> None:
 
 def _check_fields(tree: nodes.Template, fields: list[str], file: str) -> None:
     methods = {id(call.node) for call in tree.find_all(nodes.Call)}
-    own = {"loop", *(name.name for name in tree.find_all(nodes.NSRef))}
+    exempt = {"loop", *(name.name for name in tree.find_all(nodes.NSRef))}
     for node in tree.find_all(nodes.Getattr):
         owner = node.node.name if isinstance(node.node, nodes.Name) else ""
-        if node.attr not in fields and id(node) not in methods and owner not in own:
+        if node.attr not in fields and id(node) not in methods and owner not in exempt:
             hint = suggest(node.attr, fields)
             raise BadInput(f"{file}, line {node.lineno}: unknown field '{node.attr}'. {hint}")
 

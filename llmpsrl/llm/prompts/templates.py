@@ -31,7 +31,7 @@ class TemplateFault(BadInput):
 @dataclass(frozen=True)
 class Prompts:
     sources: Mapping[str, str]
-    """By names such as `llm-psrl/sampler`."""
+    """Each template's text, by a name such as `llm-psrl/sampler`."""
     files: Mapping[str, str] = field(default_factory=dict)
     """Where the sources that are not shipped came from."""
 
@@ -92,9 +92,8 @@ class Prompts:
         reply_format = self.macro("shared/replies", "reply_format")(schema)
         # A lone surrogate, as in the name of a file, can be neither sent nor stored.
         stable, rest = (part.encode(errors="replace").decode() for part in (stable, rest))
-        return Message("system", f"{stable.strip()}\n\n{reply_format}".strip()), Message(
-            "user", rest
-        )
+        system = f"{stable.strip()}\n\n{reply_format}".strip()
+        return Message("system", system), Message("user", rest)
 
     def render(self, name: str, values: Mapping[str, Any]) -> str:
         return self._guarded(name, _compile(self.sources[name]).render, values)
@@ -142,7 +141,7 @@ def _find_templates(folder: Path, known: set[str]) -> dict[str, Path]:
 
 
 def read_template(file: Path) -> str:
-    """Without spaces at the ends of lines, which nobody sees and which change how a tag renders."""
+    """Read a template without trailing spaces, which are invisible and change how tags render."""
     return "\n".join(line.rstrip() for line in read_text(file).strip().split("\n")) + "\n"
 
 

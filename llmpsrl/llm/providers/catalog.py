@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, get_args
 
-from llmpsrl.llm.providers.settings import Effort
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 _ANY_MODEL = ("max_tokens", "label", "price")
 _SERVED = ("temperature", "top_p", "effort", *_ANY_MODEL, "base_url", "key_env", "timeout")
@@ -28,7 +28,7 @@ class Provider:
     states_cost: bool = False
     """Its replies may say what they cost."""
     output_limits: tuple[int, int] | None = None
-    """Where they do not follow from whether the model thinks."""
+    """The first and largest output limit. By default they depend on whether the model thinks."""
     takes_seed: bool = True
     takes_schema: bool = True
     dropped_keywords: frozenset[str] = frozenset()
@@ -133,7 +133,7 @@ class Profile:
 
     efforts: tuple[str, ...] = get_args(Effort)
     thinks: bool = True
-    """With no effort set."""
+    """Whether it thinks when no effort is set."""
     sampling: Literal["always", "without thinking", "never"] = "always"
     """When it honours temperature and top_p."""
     max_temperature: float | None = None

@@ -11,7 +11,7 @@ REPLIES_TO_GROW = 4
 
 
 class Limiter:
-    """First come, first served."""
+    """An adaptive limit on concurrent calls. Waiting calls start in the order they arrived."""
 
     def __init__(self, limit: int) -> None:
         self._ceiling = limit

@@ -1,4 +1,4 @@
-"""Try a call again while waiting may mend it: bounded, visible, and within the endpoint's limit."""
+"""Retry transient failures a bounded number of times, and report each wait."""
 
 import asyncio
 import random
@@ -19,7 +19,7 @@ LONGEST_RETRY_AFTER = 600.0
 OnWait = Callable[[Request, float, str], None]
 """Called before each sleep with the request, the seconds and the reason."""
 
-# Its own generator, so that waiting never disturbs a seeded one.
+# A separate generator, so that waiting never disturbs a seeded one.
 _jitter = random.Random()
 
 
@@ -94,7 +94,7 @@ def _wait(failures: list[Transient]) -> float:
     backoff = min(LONGEST_WAIT, FIRST_WAIT * 2.0 ** (len(failures) - 1))
     jittered = backoff * _jitter.uniform(0.5, 1)
     asked = failures[-1].retry_after or 0.0
-    # Calls that were told the same time should not all return at once.
+    # Calls that got the same Retry-After should not all return at once.
     return max(jittered, asked + min(asked / 10, FIRST_WAIT) * _jitter.random())
 
 

@@ -1,27 +1,119 @@
 """Read `provider:id,setting=value,...`, and refuse settings that the model cannot honour."""
 
 import ipaddress
+import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 from urllib.parse import urlsplit
 
+from pydantic import Field, field_validator
+
 from llmpsrl.core.errors import BadInput, suggest
-from llmpsrl.core.options import split_options, validate
-from llmpsrl.core.text import shorten
-from llmpsrl.llm.providers.catalog import PROVIDERS, RETIRED, Profile, Provider, profile_of
-from llmpsrl.llm.providers.settings import ModelSettings, plain_url
+from llmpsrl.core.options import Options, split_options, validate
+from llmpsrl.core.text import printable, shorten
+from llmpsrl.llm.providers.catalog import PROVIDERS, RETIRED, Effort, Profile, Provider, profile_of
 
 PLAIN_LIMITS = (2048, 8192)
 THINKING_LIMITS = (8192, 32768)
 DEEP_THINKING_LIMITS = (16384, 65536)
+_ABSURD_PRICE = 1e9
+
+Fault = Literal["greedy-sampler", "forgetful-updater", "short-sighted-planner"]
+
+
+class ModelSettings(Options):
+    """The settings that may follow a model's name. None means unset, and is not sent."""
+
+    temperature: float | None = Field(None, ge=0)
+    top_p: float | None = Field(None, gt=0, le=1)
+    effort: Effort | None = None
+    max_tokens: int | None = Field(None, ge=1, le=10_000_000)
+    label: str | None = None
+    base_url: str | None = None
+    key_env: str | None = None
+    timeout: float | None = Field(None, gt=0)
+    """Seconds for one attempt."""
+    price: str | None = None
+    """`IN/OUT`, in dollars per million tokens."""
+    fault: Fault | None = None
+    delay: float | None = Field(None, ge=0)
+    batch: int | None = Field(None, ge=1)
+    device: str | None = None
+    dtype: Literal["bfloat16", "float16", "float32", "int8"] | None = None
+
+    @field_validator("label", "base_url", "price")
+    @classmethod
+    def _fits_in_a_spec(cls, text: str) -> str:
+        if not text.strip() or "," in text or "\n" in text or printable(text) != text:
+            raise ValueError("write one line of text with no commas")
+        return text.strip()
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_plain_url(cls, url: str) -> str:
+        return plain_url(url)
+
+    @field_validator("key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str) -> str:
+        # Capitals only, since many keys would pass for a name in mixed case.
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError(
+                "give the name of an environment variable in capitals, such as MY_API_KEY, "
+                "and never the key itself"
+            )
+        return name
+
+    @field_validator("device")
+    @classmethod
+    def _names_a_device(cls, device: str) -> str:
+        if not re.fullmatch(r"cpu|mps|cuda(:[0-9]{1,3})?", device):
+            raise ValueError("write cpu, mps, cuda or cuda:N")
+        return device
+
+    @field_validator("price")
+    @classmethod
+    def _is_two_prices(cls, price: str) -> str:
+        split_price(price)
+        return price
+
+
+def split_price(price: str) -> tuple[float, float]:
+    """`0.1/0.5` gives the dollars per million input and output tokens."""
+    try:
+        read, written = map(float, price.split("/"))
+    except ValueError:
+        read = written = math.nan
+    if not (0 <= read < _ABSURD_PRICE and 0 <= written < _ABSURD_PRICE):
+        raise ValueError("write dollars per million tokens as IN/OUT, such as 0.1/0.5")
+    return read, written
+
+
+def plain_url(url: str) -> str:
+    """`url` without a final slash. No error repeats it, as it may hold a key."""
+    if any(mark in url for mark in "@?#"):
+        raise ValueError(
+            "an address cannot hold a user, a password or a query. "
+            "Put the key in an environment variable, and name that with key_env"
+        )
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or " " in url or not url.isprintable():
+        raise ValueError("write an address such as http://127.0.0.1:8000/v1")
+    return url.rstrip("/")
 
 
 @dataclass(frozen=True)
 class ModelSpec:
     provider: str
     id: str
-    """Empty for the mock, and `file.py:Name` for a user's own model."""
+    """Empty for the mock, and `file.py:Name` for a user's model."""
     settings: ModelSettings = field(default_factory=ModelSettings)
 
     @property
@@ -55,6 +147,12 @@ class ModelSpec:
         return profile_of(self.name)
 
     @property
+    def sampling(self) -> dict[str, float]:
+        """The sampling settings that are set. All three wire formats use these names."""
+        settings = {"temperature": self.settings.temperature, "top_p": self.settings.top_p}
+        return {key: value for key, value in settings.items() if value is not None}
+
+    @property
     def thinks(self) -> bool:
         effort = self.settings.effort
         return self.profile.thinks if effort is None else effort != "none"
@@ -72,7 +170,7 @@ class ModelSpec:
 
     @property
     def endpoint(self) -> str:
-        """What shares a limiter: the server's address, or the name of a model in this process."""
+        """The server's address, or an in-process model's name. Each endpoint has one limiter."""
         row = self.row
         url = self.settings.base_url or _url_from_environment(row) or row.url
         if url is None:
@@ -97,7 +195,7 @@ class ModelSpec:
         return self.row.self_hosted or (self.provider == "compat" and self.on_loopback)
 
     @property
-    def on_own_server(self) -> bool:
+    def on_provider_server(self) -> bool:
         """False once `base_url` points away from the provider."""
         url = self.settings.base_url
         return url is None or urlsplit(url)[:2] == urlsplit(self.row.url or "")[:2]
@@ -105,7 +203,7 @@ class ModelSpec:
     @property
     def key_variable(self) -> str | None:
         """Where the key comes from. A provider's usual key does not follow `base_url` elsewhere."""
-        return self.settings.key_env or (self.row.key_env if self.on_own_server else None)
+        return self.settings.key_env or (self.row.key_env if self.on_provider_server else None)
 
     def with_settings(self, settings: Mapping[str, str]) -> "ModelSpec":
         return _build(self.provider, self.id, {**self.given, **settings})
@@ -180,7 +278,7 @@ def _effort_fault(spec: ModelSpec) -> str | None:
 
 def _sampling_fault(spec: ModelSpec) -> str | None:
     profile, temperature = spec.profile, spec.settings.temperature
-    keys = [key for key in ("temperature", "top_p") if key in spec.given]
+    keys = list(spec.sampling)
     if not keys:
         return None
     if profile.sampling == "never":

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from llmpsrl.agents.neural import AGENTS, limits
+from llmpsrl.agents.neural import kinds
+from llmpsrl.agents.neural.kinds import AGENTS
 from llmpsrl.agents.neural.options import EnsembleOptions
 from llmpsrl.families.contextual.problem import Contextual
 from tests.snippets import ROOT
@@ -24,7 +25,7 @@ from tests.snippets import ROOT
 def test_what_cannot_run_is_refused_and_leaves_no_folder(
     task, agent, installed, message, cli, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(limits, "find_spec", lambda name: installed)
+    monkeypatch.setattr(kinds, "find_spec", lambda name: installed)
     outcome = cli("run", task, "-a", agent)
     assert outcome.status == 2
     assert message in " ".join(outcome.err.split())
@@ -32,7 +33,7 @@ def test_what_cannot_run_is_refused_and_leaves_no_folder(
 
 
 def test_wide_tasks_are_played_in_smaller_blocks():
-    blocks = [limits.block(Contextual(2, n), EnsembleOptions()) for n in (10, 1000, 10_000)]
+    blocks = [kinds.block(Contextual(2, n), EnsembleOptions()) for n in (10, 1000, 10_000)]
     assert blocks == [10, 2, 1]
 
 

@@ -202,3 +202,10 @@ async def test_an_answer_that_loops_ends_long_before_its_limit(small):
     reply = await small(",temperature=0").complete(question("Go.", schema=schema, max_tokens=2048))
     assert (reply.ending, is_looping(reply.text, 0)) == ("cut-off", True)
     assert reply.usage.output < 400
+
+
+async def test_a_repetitive_answer_that_may_need_many_tokens_is_not_cut_early(small):
+    endless = {"type": "array", "items": {"enum": ["so on", "so on!"]}, "minItems": 1000}
+    schema = {"type": "object", "properties": {"and": endless}, "required": ["and"]}
+    request = replace(question("Go.", schema=schema, max_tokens=400), room=1000)
+    assert (await small(",temperature=0").complete(request)).usage.output == 400

@@ -20,8 +20,7 @@ def states_of(tokens):
 
 @pytest.mark.parametrize("budget", [0, 20 * BYTES_A_TOKEN, 10**9])
 def test_the_cache_returns_true_states_within_its_budget(budget):
-    from llmpsrl.llm.local.memory import KeyValueCache
-    from llmpsrl.llm.local.prefixes import PrefixCache
+    from llmpsrl.llm.local.memory import KeyValueCache, PrefixCache
 
     cache, generator, added = PrefixCache(budget), random.Random(0), [[]]
     for _ in range(300):
@@ -37,7 +36,7 @@ def test_the_cache_returns_true_states_within_its_budget(budget):
 
 
 def test_a_shared_prefix_is_held_once_and_the_least_recent_end_goes_first():
-    from llmpsrl.llm.local.prefixes import PrefixCache
+    from llmpsrl.llm.local.memory import PrefixCache
 
     cache = PrefixCache(8 * BYTES_A_TOKEN)
     first, second, third = ([1, 1, 1, 1, end, end] for end in (1, 2, 3))

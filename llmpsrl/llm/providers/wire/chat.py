@@ -4,15 +4,7 @@ from pydantic import Field
 
 from llmpsrl.llm.model import Ending, Reply, Request, Usage, estimate_tokens
 from llmpsrl.llm.providers.spec import ModelSpec
-from llmpsrl.llm.providers.wire.format import (
-    Details,
-    Json,
-    Part,
-    TokenCount,
-    Unfinished,
-    Wire,
-    sampling,
-)
+from llmpsrl.llm.providers.wire.format import Details, Json, Part, TokenCount, Unfinished, Wire
 from llmpsrl.llm.providers.wire.schemas import strict_schema
 
 _ENDINGS: dict[str, Ending] = {
@@ -32,7 +24,7 @@ def write(spec: ModelSpec, request: Request) -> Json:
         "response_format": _response_format(spec, request),
         # Ollama and DeepSeek silently ignore `max_completion_tokens`.
         "max_tokens": request.max_tokens,
-        **sampling(spec),
+        **spec.sampling,
         **row.always_sent,
     }
     if row.takes_seed:
@@ -136,7 +128,7 @@ def _usage(completion: _Completion) -> Usage:
 
 
 def _cost(counts: _Usage) -> float | None:
-    # With the user's own upstream key, OpenRouter's figure is only its fee.
+    # With the user's upstream key, OpenRouter's figure is only its fee.
     cost = None if counts.is_byok or isinstance(counts.cost, bool) else counts.cost
     return float(cost) if isinstance(cost, int | float) and 0 <= cost < _ABSURD_COST else None
 

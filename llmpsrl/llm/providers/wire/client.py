@@ -1,18 +1,169 @@
-"""One client for one server: opened off the event loop, and careful with its key."""
+"""One client for one server, which posts through a provider's SDK or directly.
+
+Making a transport imports its library, so that happens in a thread. Neither transport retries,
+follows a redirect or reaches loopback through a proxy.
+"""
 
 import asyncio
+import importlib
 import json
 import re
 import threading
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from llmpsrl.core.keys import SHORTEST_REAL_KEY, without_keys
+from llmpsrl.core.version import __version__
 from llmpsrl.llm.model import ProviderStopped
-from llmpsrl.llm.providers.wire.format import Json
-from llmpsrl.llm.providers.wire.transports import Direct, Response, Server, Transport, ViaSdk
+from llmpsrl.llm.providers.wire.format import Json, Sdk
 
+CONNECT_SECONDS = 15.0
+_IDLE_SECONDS = 5.0
+"""Servers close idle connections, and a request that is lost on one stays charged."""
+_CLASSES: Mapping[Sdk, tuple[str, Json]] = {
+    "openai": ("AsyncOpenAI", {}),
+    "anthropic": ("AsyncAnthropic", {"open_telemetry": False}),
+}
+_PLAIN_HEADERS = frozenset(
+    {"host", "accept", "accept-encoding", "connection", "content-length", "content-type"}
+    | {"user-agent", "anthropic-version"}
+)
 # The SDKs share dependencies, and two threads that import those at once can see them half made.
 _importing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    key: str | None = field(repr=False)
+    loopback: bool
+    sdk: Sdk | None
+    ambient: bool
+    """The SDK may add headers from its environment variables."""
+
+    @property
+    def authorization(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self.key}"} if self.key else {}
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    content: bytes
+
+
+class ViaSdk:
+    """A transport that uses the `post` of a provider's SDK.
+
+    Its typed methods add only a transform of the parameters and an unvalidated model of the
+    response, which together cost more CPU than the rest of a call.
+    """
+
+    def __init__(self, server: Server) -> None:
+        import httpx2
+
+        assert server.sdk is not None
+        sdk, (name, options) = importlib.import_module(server.sdk), _CLASSES[server.sdk]
+        self.failures: tuple[type[Exception], ...] = (sdk.APIError, httpx2.HTTPError)
+        """What `send` raises when no response comes, besides aiohttp's and sockets' errors."""
+        self._server, self._refusal, self._raw = server, sdk.APIStatusError, httpx2.Response
+        transport = sdk.DefaultAioHttpClient(
+            follow_redirects=False,
+            trust_env=not server.loopback,
+            event_hooks={"request": [] if server.ambient else [self._keep_plain_headers]},
+        )
+        self._client = getattr(sdk, name)(
+            # Given no key, an SDK would find one in the environment.
+            api_key=server.key or "none",
+            base_url=server.url,
+            max_retries=0,
+            timeout=sdk.Timeout(None, connect=CONNECT_SECONDS),
+            http_client=transport,
+            **options,
+        )
+
+    async def send(self, path: str, content: bytes, headers: Mapping[str, str]) -> Response:
+        try:
+            response = await self._client.post(
+                path, cast_to=self._raw, content=content, options={"headers": headers}
+            )
+        except self._refusal as error:
+            response = error.response
+        return Response(response.status_code, response.headers, response.content)
+
+    async def _keep_plain_headers(self, request: Any) -> None:
+        kept = {name: value for name, value in request.headers.items() if name in _PLAIN_HEADERS}
+        request.headers = type(request.headers)(kept | self._server.authorization)
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+
+class Direct:
+    """A transport for servers with no SDK here. Borrowing one would double the CPU of a call."""
+
+    failures: tuple[type[Exception], ...] = ()
+
+    def __init__(self, server: Server) -> None:
+        import aiohttp
+
+        self._server = server
+        self._session: aiohttp.ClientSession | None = None
+        self._proxy = None if server.loopback else _proxy_for(server.url)
+        self._certificates: Any = True
+        if urlsplit(server.url).scheme == "https":
+            import httpx2
+
+            # Trusts the same authorities as the SDKs do.
+            self._certificates = httpx2.create_ssl_context(trust_env=not server.loopback)
+
+    async def send(self, path: str, content: bytes, headers: Mapping[str, str]) -> Response:
+        import aiohttp
+
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=self._certificates
+            ),
+            headers={
+                **dict.fromkeys(("accept", "content-type"), "application/json"),
+                "user-agent": f"llmpsrl/{__version__}",
+            },
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+        )
+        try:
+            async with self._session.post(
+                self._server.url.rstrip("/") + path,
+                data=content,
+                headers={**headers, **self._server.authorization},
+                proxy=self._proxy,
+                allow_redirects=False,
+            ) as response:
+                return Response(response.status, response.headers, await response.read())
+        except aiohttp.ClientHttpProxyError as refusal:
+            # Its own text holds the proxy's address, with any password.
+            raise ConnectionError(f"the proxy answered with status {refusal.status}") from None
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()
+
+
+def _proxy_for(url: str) -> str | None:
+    """aiohttp can find this too, but would then also send passwords from ~/.netrc."""
+    from urllib.request import getproxies, proxy_bypass
+
+    parts, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(parts.netloc):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    found = urlsplit(proxy)
+    if found.scheme not in ("http", "https") or not found.hostname or found.port == 0:
+        raise ValueError("only an HTTP proxy can be used")
+    return proxy
 
 
 class NoResponse(Exception):
@@ -26,16 +177,16 @@ class Client:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._opening = asyncio.Lock()
-        self._transport: Transport | None = None
+        self._transport: ViaSdk | Direct | None = None
         self.has_answered = False
 
-    async def open(self) -> Transport:
+    async def open(self) -> ViaSdk | Direct:
         if self._transport is None:
             async with self._opening:
                 self._transport = self._transport or await asyncio.to_thread(self._open)
         return self._transport
 
-    def _open(self) -> Transport:
+    def _open(self) -> ViaSdk | Direct:
         server = self._server
         try:
             with _importing:
@@ -72,13 +223,13 @@ class Client:
         return response
 
     def without_key(self, text: str) -> str:
-        """For a model's words."""
+        """Remove the key from a model's reply."""
         if self._server.key and len(self._server.key) >= SHORTEST_REAL_KEY:
             return text.replace(self._server.key, "[key]")
         return text
 
     def redact(self, text: str) -> str:
-        """For a server's words."""
+        """Remove the key, and anything that looks like one, from a server's error text."""
         if key := self._server.key:
             text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "[key]", self.without_key(text))
         return without_keys(text)

@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from llmpsrl.core.text import shorten
 from llmpsrl.llm.model import ProviderStopped, Transient
 from llmpsrl.llm.providers.spec import ModelSpec
-from llmpsrl.llm.providers.wire.transports import Response
+from llmpsrl.llm.providers.wire.client import Response
 
 QUOTED_CHARACTERS = 240
 
@@ -27,7 +27,7 @@ _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|v
 _NO_MODEL = re.compile(r"model_not_found|model not exist|not a valid model|model.*not found")
 _RATE_LIMIT = re.compile(r"rate[_ ]limit|overloaded")
 _POLICY = re.compile(r"invalid_prompt|_policy|content_filter")
-# How a server's complaint names each setting.
+# How a server's error names each setting.
 _SETTINGS = {
     "temperature": re.compile("temperature"),
     "top_p": re.compile("top_p"),
@@ -40,7 +40,7 @@ _GATEWAY_TIMEOUTS = (504, 524)
 
 
 @dataclass(frozen=True)
-class _Complaint:
+class _ServerError:
     status: int
     """The status that the error stands for, even when it came inside a 200."""
     message: str
@@ -52,28 +52,28 @@ def failure(
     spec: ModelSpec, response: Response, body: object, redact: Callable[[str], str]
 ) -> Transient | ProviderStopped:
     """The exception for a response that holds no reply. `body` is its JSON, or else its text."""
-    complaint = _complaint(response.status, body)
-    status, words = complaint.status, shorten(redact(complaint.message), QUOTED_CHARACTERS)
+    fault = _read_error(response.status, body)
+    status, words = fault.status, shorten(redact(fault.message), QUOTED_CHARACTERS)
     said = f"(status {response.status}: {words})" if words else f"(status {response.status})"
     wait = retry_after(response.headers)
     billed = response.status < 300 or status in _GATEWAY_TIMEOUTS
-    if lasting := _lasting_fault(spec, complaint, wait, response.headers.get("x-should-retry")):
+    if lasting := _lasting_fault(spec, fault, wait, response.headers.get("x-should-retry")):
         cause, remedy = lasting
         return ProviderStopped(f"{spec.name} {cause} {said}. {remedy}.", maybe_billed=billed)
-    limited = status in (402, 429, 529) or bool(_RATE_LIMIT.search(complaint.clues))
+    limited = status in (402, 429, 529) or bool(_RATE_LIMIT.search(fault.clues))
     cause = "is limiting the rate" if limited else "sent no reply" if status < 300 else "failed"
     return Transient(
         f"{spec.name} {cause} {said}", retry_after=wait, rate_limited=limited, maybe_billed=billed
     )
 
 
-def _complaint(status: int, body: object) -> _Complaint:
+def _read_error(status: int, body: object) -> _ServerError:
     if isinstance(body, list) and body:
         body = body[0]
     error = body.get("error") or body if isinstance(body, dict) else body
     if status < 300 and error is body:
-        # Junk: its words say nothing about the cause.
-        return _Complaint(status, str(body)[:10_000], "")
+        # A successful status with no error field: the body says nothing about the cause.
+        return _ServerError(status, str(body)[:10_000], "")
     fields = error if isinstance(error, dict) else {"message": error}
     message = str(fields.get("message") or fields.get("detail") or error or "")[:10_000]
     code, details = fields.get("code"), fields.get("details")
@@ -81,14 +81,14 @@ def _complaint(status: int, body: object) -> _Complaint:
         status = code
     cause = details.get("error_code") if isinstance(details, dict) else None
     codes = (code, cause, fields.get("type"), fields.get("param"), message[:2000])
-    return _Complaint(status, message, " ".join(str(each) for each in codes if each).lower())
+    return _ServerError(status, message, " ".join(str(each) for each in codes if each).lower())
 
 
 def _lasting_fault(
-    spec: ModelSpec, complaint: _Complaint, wait: float | None, should_retry: str | None
+    spec: ModelSpec, fault: _ServerError, wait: float | None, should_retry: str | None
 ) -> tuple[str, str] | None:
-    """The cause and the remedy, if waiting will not mend it."""
-    status, clues = complaint.status, complaint.clues
+    """The cause and the remedy, or None if a later attempt may succeed."""
+    status, clues = fault.status, fault.clues
     if status == 402 and wait is not None:
         return None  # OpenRouter holds credit for calls in flight, and then frees it.
     if status == 402 or _NO_CREDIT.search(clues):
@@ -106,7 +106,7 @@ def _lasting_fault(
         return None
     if status < 400:
         return "redirected the request", "Set base_url to the final address"
-    return _request_fault(spec, complaint)
+    return _request_fault(spec, fault)
 
 
 def _key_fault(spec: ModelSpec) -> tuple[str, str]:
@@ -115,8 +115,8 @@ def _key_fault(spec: ModelSpec) -> tuple[str, str]:
     return "wants a key, and none was sent", "Name the variable that holds it with key_env=NAME"
 
 
-def _request_fault(spec: ModelSpec, complaint: _Complaint) -> tuple[str, str]:
-    status, clues = complaint.status, complaint.clues
+def _request_fault(spec: ModelSpec, fault: _ServerError) -> tuple[str, str]:
+    status, clues = fault.status, fault.clues
     for setting, pattern in _SETTINGS.items():
         if setting in spec.given and pattern.search(clues):
             return f"rejected the setting '{setting}'", "Remove or change it"

@@ -53,9 +53,3 @@ class Details(Part):
     cache_write_tokens: TokenCount = 0
     reasoning_tokens: TokenCount = 0
     thinking_tokens: TokenCount = 0
-
-
-def sampling(spec: ModelSpec) -> Json:
-    """The sampling settings that are set. All three formats name them alike."""
-    settings = {"temperature": spec.settings.temperature, "top_p": spec.settings.top_p}
-    return {key: value for key, value in settings.items() if value is not None}

@@ -6,15 +6,7 @@ from pydantic import Field
 
 from llmpsrl.llm.model import Ending, Reply, Request, Usage
 from llmpsrl.llm.providers.spec import ModelSpec
-from llmpsrl.llm.providers.wire.format import (
-    Details,
-    Json,
-    Overflow,
-    Part,
-    TokenCount,
-    Wire,
-    sampling,
-)
+from llmpsrl.llm.providers.wire.format import Details, Json, Overflow, Part, TokenCount, Wire
 from llmpsrl.llm.providers.wire.schemas import strict_schema
 
 # The current version of the API refuses temperature and top_p on every model.
@@ -36,7 +28,7 @@ def write(spec: ModelSpec, request: Request) -> Json:
         "messages": [{"role": role, "content": text} for role, text in turns if role != "system"],
         "output_config": {"format": {"type": "json_schema", "schema": schema}},
         "max_tokens": request.max_tokens,
-        **sampling(spec),
+        **spec.sampling,
     }
     if system := "\n\n".join(text for role, text in turns if role == "system"):
         body["system"] = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
@@ -51,7 +43,7 @@ def write(spec: ModelSpec, request: Request) -> Json:
 
 
 def headers(spec: ModelSpec) -> Mapping[str, str]:
-    return {"anthropic-version": VERSION_WITH_SAMPLING} if sampling(spec) else {}
+    return {"anthropic-version": VERSION_WITH_SAMPLING} if spec.sampling else {}
 
 
 class _Block(Part):

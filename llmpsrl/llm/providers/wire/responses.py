@@ -6,15 +6,7 @@ from pydantic import Field
 
 from llmpsrl.llm.model import Ending, Reply, Request, Usage
 from llmpsrl.llm.providers.spec import ModelSpec
-from llmpsrl.llm.providers.wire.format import (
-    Details,
-    Json,
-    Part,
-    TokenCount,
-    Unfinished,
-    Wire,
-    sampling,
-)
+from llmpsrl.llm.providers.wire.format import Details, Json, Part, TokenCount, Unfinished, Wire
 from llmpsrl.llm.providers.wire.schemas import strict_schema
 
 _INCOMPLETE: dict[str, Ending] = {"max_output_tokens": "cut-off", "content_filter": "refused"}
@@ -31,7 +23,7 @@ def write(spec: ModelSpec, request: Request) -> Json:
         },
         "max_output_tokens": request.max_tokens,
         "store": False,
-        **sampling(spec),
+        **spec.sampling,
     }
     if spec.settings.effort:
         body["reasoning"] = {"effort": spec.settings.effort}

@@ -10,20 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from llmpsrl.core.text import shorten
-from llmpsrl.llm.model import (
-    Ending,
-    ProviderStopped,
-    Reply,
-    Request,
-    Transient,
-    Usage,
-    estimate_tokens,
-)
+from llmpsrl.llm.model import ProviderStopped, Reply, Request, Transient, Usage, estimate_tokens
 from llmpsrl.llm.providers.spec import ModelSpec
-from llmpsrl.llm.providers.wire.client import Client, NoResponse
+from llmpsrl.llm.providers.wire.client import Client, NoResponse, Response
 from llmpsrl.llm.providers.wire.failures import QUOTED_CHARACTERS, failure
 from llmpsrl.llm.providers.wire.format import Overflow, Unfinished, Wire
-from llmpsrl.llm.providers.wire.transports import Response
 
 HOSTED_SECONDS = 600.0
 # A local server may queue every call in flight behind one slot.
@@ -56,13 +47,15 @@ class ServedModel:
         except NoResponse as error:
             raise self._unreachable(error) from None
         reply = self._read(response)
-        usage = _whole_usage(reply, request)
+        usage = _complete_usage(reply, request)
         self._check_prompt_was_read(request, usage.input)
+        # Ollama's Responses endpoint calls a reply complete even when the limit ended it.
+        cut = reply.usage.output >= request.max_tokens and not reply.text.rstrip().endswith("}")
         return replace(
             reply,
             text=self.client.without_key(reply.text),
             usage=usage,
-            ending=_ending(reply, request),
+            ending="cut-off" if cut and reply.ending == "complete" else reply.ending,
             served_model=self.client.without_key(reply.served_model) or self._spec.id,
         )
 
@@ -112,13 +105,7 @@ class ServedModel:
             )
 
 
-def _ending(reply: Reply, request: Request) -> Ending:
-    """Ollama's Responses endpoint calls a reply complete even when the limit ended it."""
-    at_limit = reply.usage.output >= request.max_tokens and not reply.text.rstrip().endswith("}")
-    return "cut-off" if at_limit and reply.ending == "complete" else reply.ending
-
-
-def _whole_usage(reply: Reply, request: Request) -> Usage:
+def _complete_usage(reply: Reply, request: Request) -> Usage:
     """Estimate the counts that the server left out, and keep each part within its total."""
     usage = reply.usage
     read, written, cached = usage.input, usage.output, usage.cache_read + usage.cache_write
