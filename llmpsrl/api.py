@@ -1,4 +1,4 @@
-"""The command line's verbs, for Python."""
+"""The commands of the command line, as Python functions."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -47,7 +47,7 @@ def run(
     """Play an experiment, store it and report on it, as `llmpsrl run` does.
 
     `task` is a shipped name, a task or experiment file, or a class. `more` takes the command's
-    other options, such as `token_cap`. A run that has to stop warns, and gives a report that is
+    other options, such as `token_cap`. A run that has to stop warns, and returns a report that is
     not `complete`.
     """
     given = {
@@ -102,15 +102,15 @@ def resume(
     on_event: Listener | None = None,
     **limits: Any,
 ) -> Report | Audit:
-    """Go on with a run. `trials` is the new total, and `limits` are such as `max_cost`."""
-    taken_up = reopen(
+    """Continue a run. `trials` is the new total, and `limits` takes options such as `max_cost`."""
+    reopened = reopen(
         run, trials=trials, limits=limits, restart_unfinished=restart_unfinished, cluster=cluster
     )
-    return report(_finish(taken_up, on_event))
+    return report(_finish(reopened, on_event))
 
 
 def report(*runs: str | Path) -> Report | Audit:
-    """Read stored runs, joined, or one audit."""
+    """Read the report of one or more stored runs, joined, or of one audit."""
     return load_report_or_audit(*runs)
 
 
@@ -123,7 +123,7 @@ def evaluate(
 ) -> Evaluation:
     """Estimate what each agent would have earned on a log, as `llmpsrl evaluate` does.
 
-    `options` are the command's, such as `reward`, `context`, `trials` and `in_order`.
+    `options` takes the command's options, such as `reward`, `context`, `trials` and `in_order`.
     """
     given = {k: value for k, value in {"agents": agents, **options}.items() if value is not None}
     config = validate(EvaluationConfig, given, "evaluate")
@@ -131,7 +131,7 @@ def evaluate(
 
 
 def _finish(run: Run, on_event: Listener | None) -> Path:
-    told = list(run.notices)
+    messages = list(run.notices)
     with run:
         try:
             reasons = wait_for(run.play(on_event or log))
@@ -139,7 +139,7 @@ def _finish(run: Run, on_event: Listener | None) -> Path:
             interrupt.add_note(f"To go on: llmpsrl.resume({str(run.folder)!r})")
             raise
         if reasons:
-            told.append(" ".join([*reasons, how_to_resume(run.store, run.cluster)]))
-    for text in told:
+            messages.append(" ".join([*reasons, how_to_resume(run.store, run.cluster)]))
+    for text in messages:
         warnings.warn(text, stacklevel=3)
     return run.folder

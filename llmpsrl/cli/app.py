@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from llmpsrl.cli import audit, check, evaluate, listing, new, report, run, view
+from llmpsrl.cli import evaluate, listing, new, report, run
 from llmpsrl.cli.options import BAD_INPUT, INTERRUPTED, STOPPED
 from llmpsrl.core.errors import LlmpsrlError, Stopped
 from llmpsrl.core.text import printable
@@ -16,11 +16,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
     "resume": run.resume,
     "report": report.report,
-    "view": view.view,
-    "audit": audit.audit,
+    "view": report.view,
+    "audit": run.audit,
     "evaluate": evaluate.evaluate,
     "new": new.new,
-    "check": check.check,
+    "check": run.check,
     "list": listing.show_list,
 }
 
@@ -51,7 +51,7 @@ def _top(
 
 
 def invoke(arguments: Sequence[str]) -> int:
-    """Run a command line, and give its exit status."""
+    """Run a command line, and return its exit status."""
     try:
         app(list(arguments), prog_name="llmpsrl")
     except SystemExit as ending:

@@ -35,22 +35,22 @@ def evaluate(
     json: JsonFlag = False,
 ) -> None:
     """Estimate from logged decisions what each agent would have earned. This calls no model."""
-    from rich.progress import Progress, TaskID
+    from rich.progress import TaskID
 
     from llmpsrl import api
-    from llmpsrl.cli.output import console, print_json
+    from llmpsrl.cli.output import console, print_result
     from llmpsrl.cli.playing import bars_on
     from llmpsrl.core.text import shorten
 
+    progress = bars_on(console(stderr=True))
     bars: dict[str, TaskID] = {}
 
-    def show(progress: Progress, label: str, share: float) -> None:
+    def show(label: str, share: float) -> None:
         if label not in bars:
             bars[label] = progress.add_task(shorten(label, 34), total=1, status="")
             progress.start()
         progress.update(bars[label], completed=share, status=f"{share:.0%}")
 
-    progress = bars_on(console(stderr=True))
     try:
         found = api.evaluate(
             log,
@@ -65,12 +65,9 @@ def evaluate(
             seed=seed,
             in_order=in_order,
             thin_to=thin_to,
-            on_progress=lambda label, share: show(progress, label, share),
+            on_progress=show,
         )
     finally:
         if not progress.disable:
             progress.stop()
-    if json:
-        print_json(found.to_json())
-    else:
-        console().print(found)
+    print_result(found, json=json)

@@ -8,17 +8,12 @@ import typer
 
 from llmpsrl.cli.options import option
 
+_FAMILY_HELP = "Such as bandit (default), guessing, tabular or python. `list` has them all."
+
 
 def new(
     name: Annotated[Path, typer.Argument(metavar="NAME", help="The folder to write.")],
-    family: Annotated[
-        str,
-        option(
-            "--family",
-            metavar="FAMILY",
-            help="Such as bandit (default), guessing, tabular or python. `list` has them all.",
-        ),
-    ] = "bandit",
+    family: Annotated[str, option("--family", metavar="FAMILY", help=_FAMILY_HELP)] = "bandit",
     prompts_of: Annotated[
         list[str] | None,
         option(metavar="METHOD", help="Whose prompts to copy (llm-psrl). Repeatable."),

@@ -1,4 +1,4 @@
-"""A bar for each entry on a terminal, and a line now and then in a log."""
+"""Play a run and show its progress: as bars on a terminal, or else as occasional log lines."""
 
 import sys
 import time
@@ -14,7 +14,7 @@ from rich.table import Column
 
 from llmpsrl.audits.report import load_report_or_audit
 from llmpsrl.cli.options import INTERRUPTED, STOPPED
-from llmpsrl.cli.output import console, print_json, tell
+from llmpsrl.cli.output import console, print_note, print_result
 from llmpsrl.core.sync import wait_for
 from llmpsrl.core.text import shorten, show_dollars
 from llmpsrl.llm.mock import MOCK_NOTICE
@@ -23,11 +23,11 @@ from llmpsrl.runs.run import Run
 from llmpsrl.runs.store.remaining import how_to_resume
 
 _SECONDS_BETWEEN_LOG_LINES = 30
-_SECONDS_BETWEEN_LIKE_WAITS = 10
+_SECONDS_BETWEEN_REPEATED_WAITS = 10
 
 
 def bars_on(out: Console) -> Progress:
-    """Each bar needs a field `status`. They show only on a terminal."""
+    """Progress bars that show only on a terminal. Each needs a field `status`."""
     return Progress(
         TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True)),
         BarColumn(),
@@ -58,7 +58,7 @@ class ProgressBars:
         ]
         self._logged = time.monotonic()
         self._waits: dict[str, float] = {}
-        tell(f"Run: {run.folder}")
+        print_note(f"Run: {run.folder}")
 
     def __enter__(self) -> Self:
         for entry in range(len(self._bars)):
@@ -84,7 +84,7 @@ class ProgressBars:
             case Waiting():
                 self._report_wait(event)
             case Notice(text):
-                tell(text)
+                print_note(text)
 
     def _bill(self, entry: int, calls: int, cost: float | None) -> None:
         self._calls[entry] += calls
@@ -108,17 +108,17 @@ class ProgressBars:
         elif time.monotonic() - self._logged > _SECONDS_BETWEEN_LOG_LINES:
             self._logged = time.monotonic()
             for index, each in enumerate(self._experiment.entries):
-                tell(f"{each.label}: {self._status(index)}")
+                print_note(f"{each.label}: {self._status(index)}")
 
     def _report_wait(self, wait: Waiting) -> None:
         now = time.monotonic()
         if now >= self._waits.get(wait.reason, 0):
-            self._waits[wait.reason] = now + _SECONDS_BETWEEN_LIKE_WAITS
-            tell(str(wait))
+            self._waits[wait.reason] = now + _SECONDS_BETWEEN_REPEATED_WAITS
+            print_note(str(wait))
 
 
 def _play(run: Run) -> tuple[int, list[str]]:
-    """Plays and closes the run. Gives the exit status, and what to say last."""
+    """Play and close the run. Return the exit status, and messages to print after the report."""
     with run:
         try:
             with ProgressBars(run) as bars:
@@ -135,12 +135,8 @@ def play_and_report(opening: Callable[[], Run], *, json: bool) -> None:
     # A user's code may print, even as it is imported, and standard output is for the result.
     with redirect_stdout(sys.stderr):
         run = opening()
-        status, last_words = _play(run)
-    report = load_report_or_audit(run.folder)
-    if json:
-        print_json(report.to_json())
-    else:
-        console().print(report)
-    for words in last_words:
-        tell(words)
+        status, messages = _play(run)
+    print_result(load_report_or_audit(run.folder), json=json)
+    for message in messages:
+        print_note(message)
     raise typer.Exit(status)

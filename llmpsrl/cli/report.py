@@ -1,11 +1,12 @@
-"""`llmpsrl report`."""
+"""The commands that read stored runs: `report` and `view`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from llmpsrl.cli.options import JsonFlag, option
+from llmpsrl.cli import has_terminal
+from llmpsrl.cli.options import JsonFlag, RunFolder, option
 from llmpsrl.core.errors import BadInput
 
 
@@ -26,7 +27,7 @@ def report(
 ) -> None:
     """Show a run's results, or join several runs. This calls no model."""
     from llmpsrl.audits.report import load_report_or_audit
-    from llmpsrl.cli.output import console, print_json, tell
+    from llmpsrl.cli.output import print_note, print_result
     from llmpsrl.reports.render.export import check_target
     from llmpsrl.reports.report import Report, load_report
 
@@ -43,11 +44,23 @@ def report(
     for path, write in wanted:
         assert isinstance(found, Report)
         write(found, path)
-    if json:
-        print_json(found.to_json())
-    else:
-        console().print(found)
+    print_result(found, json=json)
     for reason in found.halted:
-        tell(f"Stopped: {reason}")
+        print_note(f"Stopped: {reason}")
     for path, _ in wanted:
-        tell(f"Wrote {path}")
+        print_note(f"Wrote {path}")
+
+
+def view(run: RunFolder) -> None:
+    """Replay a run in the TUI, call by call. This calls no model.
+
+    `llmpsrl view demo` shows a shipped recording of a real model.
+    """
+    from llmpsrl.runs.store.folders import viewable
+
+    folder, _ = viewable(run)
+    if not has_terminal():
+        raise BadInput("view needs a terminal. Without one, use: llmpsrl report RUN --html FILE")
+    from llmpsrl.tui.launch import open_tui
+
+    open_tui(folder)
