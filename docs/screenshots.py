@@ -95,12 +95,11 @@ def to_svg(app: LlmpsrlApp) -> str:
                 letters.append((str(column * WIDTH), escape(character)))
             column += cell_len(character)
         if letters and style:
-            across, said = zip(*letters, strict=True)
-            look = ' font-weight="bold"' * bool(style.bold) + ' font-style="italic"' * bool(
-                style.italic
-            )
+            across, symbols = zip(*letters, strict=True)
+            look = ' font-weight="bold"' * bool(style.bold)
+            look += ' font-style="italic"' * bool(style.italic)
             place = f'x="{" ".join(across)}" y="{row * HEIGHT + 14}"'
-            texts.append(f'<text {place} fill="{ink}"{look}>{"".join(said)}</text>')
+            texts.append(f'<text {place} fill="{ink}"{look}>{"".join(symbols)}</text>')
     paths = [f'<path fill="{fill}" d="{d}"/>' for fill, d in (*grounds.items(), *inks.items())]
     width, height = app.size.width * WIDTH + 2 * MARGIN, app.size.height * HEIGHT + 2 * MARGIN
     return "\n".join(
@@ -132,7 +131,7 @@ def save(app: LlmpsrlApp, name: str) -> None:
 async def game(pilot: Pilot[None], task: str, turns: int) -> None:
     play = pilot.app.screen
     play.propose(GameChoice("mock", task))
-    play.deal(SEED, paused=True)
+    play.start_game(SEED, paused=True)
     await until(pilot, lambda: play.state == "paused")
     for _ in range(turns):
         held = play.game.held
@@ -164,15 +163,13 @@ async def results(pilot: Pilot[None]) -> None:
     agents = ["llm-psrl", "psrl", "greedy", "random"]
     form.fill(make_config("riverswim", {"agents": agents, "models": ["mock"]}))
     form.action_start()
-    await until(
-        pilot, lambda: pilot.app.background_runs and pilot.app.background_runs[0].over.is_set()
-    )
+    await until(pilot, lambda: pilot.app.started_runs and pilot.app.started_runs[0].over.is_set())
     await until(pilot, lambda: pilot.app.screen.standings.report.complete)
 
 
 async def replay(pilot: Pilot[None]) -> None:
     await game(pilot, "wordle", 10)
-    await pilot.app.replay(pilot.app.screen.game.background.folder)
+    await pilot.app.replay(pilot.app.screen.game.run.folder)
     await until(pilot, lambda: getattr(pilot.app.screen, "recording", None))
     await pilot.press(*["right"] * 6, "c")
 

@@ -1,1 +1,1 @@
-"""The terminal interface. It draws what runs announce and store, and holds no logic of its own."""
+"""The terminal interface. It only draws the events and the stored records of runs."""

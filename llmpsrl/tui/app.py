@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 from textual import events, work
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
-from textual.screen import ModalScreen, Screen
+from textual.screen import Screen
 
 from llmpsrl.core.text import printable
 from llmpsrl.tui import themes
@@ -23,18 +23,7 @@ from llmpsrl.tui.screens.welcome import FirstFrame
 if TYPE_CHECKING:
     from llmpsrl.tui.state.background_run import BackgroundRun
 
-_SCREENS = {
-    "play": "play.PlayScreen",
-    "compare": "setup.SetupScreen",
-    "runs": "runs.RunsScreen",
-    "prompts": "prompts.PromptsScreen",
-}
-_SECTION_HELP = {
-    "play": "Watch a single game",
-    "compare": "Set up and watch a comparison",
-    "runs": "List, replay and resume past runs",
-    "prompts": "Edit a role's prompt and try it",
-}
+_USER_INPUT = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
 
 
 class LlmpsrlApp(App[None]):
@@ -43,14 +32,8 @@ class LlmpsrlApp(App[None]):
     CSS = "Static, Button { min-width: 8; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
-            Binding(
-                f"{number},f{number + 1}",
-                f"section('{name}')",
-                name.title(),
-                show=False,
-                tooltip=_SECTION_HELP[name],
-            )
-            for number, name in enumerate(SECTIONS, 1)
+            Binding(f"{n},f{n + 1}", f"section('{name}')", name.title(), False, tooltip=purpose)
+            for n, (name, (_, purpose)) in enumerate(SECTIONS.items(), 1)
         ),
         Binding("question_mark,f1", "help", "Help", tooltip="Show the keys"),
         Binding("ctrl+t", "swap_theme", "Theme", show=False, tooltip="Swap light and dark"),
@@ -64,7 +47,7 @@ class LlmpsrlApp(App[None]):
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
         self.VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
         self.pace = pace
-        self.background_runs: list[BackgroundRun] = []
+        self.started_runs: list[BackgroundRun] = []
         self.pages: dict[str, Page] = {}
         """The first screen of each section that has been opened."""
         self._view = view
@@ -80,8 +63,8 @@ class LlmpsrlApp(App[None]):
         return {"faint": "#808080", **themes.DARK.variables}
 
     def on_mount(self) -> None:
-        # Starting a worker process needs a real descriptor, which Textual's stand-in for the
-        # stream lacks. Textual puts the terminal's own stream back when it ends.
+        # Starting a worker process needs a real descriptor, which Textual's replacement for the
+        # stream lacks. Textual restores the terminal's stream when it ends.
         self._quiet = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
         self.call_after_refresh(self._load)
 
@@ -98,7 +81,7 @@ class LlmpsrlApp(App[None]):
 
     async def open_section(self, name: str, **arguments: Any) -> Page:
         """Show a section as it was left. Its code is imported, off the loop, on first use."""
-        module, screen = _SCREENS[name].split(".")
+        module, screen = SECTIONS[name][0].split(".")
         code = await off_loop(importlib.import_module, f"llmpsrl.tui.screens.{module}")
         if name not in self.pages:
             self.pages[name] = cast(Page, getattr(code, screen)(**arguments))
@@ -107,7 +90,7 @@ class LlmpsrlApp(App[None]):
         return self.pages[name]
 
     async def action_section(self, name: str) -> None:
-        """In the app's own turn, so that the keys that follow go to the new section."""
+        """Not a worker, so that later keys wait for the new section and go to it."""
         if self.pages:
             await self.open_section(name)
 
@@ -123,24 +106,20 @@ class LlmpsrlApp(App[None]):
             await self.pop_screen()
         return page
 
-    def background_run_of(self, folder: Path) -> "BackgroundRun | None":
-        """The latest player of a run, if this app has played it."""
-        ours = (
-            p
-            for p in reversed(self.background_runs)
-            if p.folder and p.folder.resolve() == folder.resolve()
-        )
-        return next(ours, None)
+    def started_run(self, folder: Path) -> "BackgroundRun | None":
+        """The latest `BackgroundRun` that this app has started in a folder, if any."""
+        for run in reversed(self.started_runs):
+            if run.folder and run.folder.resolve() == folder.resolve():
+                return run
+        return None
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(
-            event, events.Key | events.MouseDown | events.MouseScrollDown | events.MouseScrollUp
-        ):
+        if isinstance(event, _USER_INPUT):
             # A worker may just have opened a screen, whose widgets do not exist yet.
             while self.is_running and not self.screen.is_mounted:
                 await asyncio.sleep(0.005)
             if not self.is_running:
-                # Its screens are being taken apart.
+                # The app is closing, and its screens are being removed.
                 return
         await super().on_event(event)
 
@@ -151,17 +130,17 @@ class LlmpsrlApp(App[None]):
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
     async def action_command_palette(self) -> None:  # type: ignore[override]
-        """Textual's own has a fixed id, which clashes with one left open in another section."""
+        """Textual's palette has a fixed id, which clashes with one open in another section."""
         from llmpsrl.tui.widgets.dialogs import Palette
 
         if not isinstance(self.screen, Palette):
             await self.push_screen(Palette())
 
     def action_help(self) -> None:
-        from llmpsrl.tui.screens.help import help_dialog
+        from llmpsrl.tui.widgets.dialogs import Read
 
         if isinstance(self.screen, Page):
-            self.push_screen(help_dialog(self.screen))
+            self.push_screen(Read("Help", self.screen.help_text()))
 
     async def action_quit(self) -> None:
         from llmpsrl.tui.widgets.dialogs import Confirm
@@ -174,8 +153,8 @@ class LlmpsrlApp(App[None]):
             self.push_screen(Confirm("Quit", question), lambda sure: self.exit() if sure else None)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """The palette offers whatever has a key, so the two cannot drift apart."""
-        if isinstance(screen, ModalScreen) or not isinstance(screen, Page):
+        """The palette lists the key bindings, so that the two always agree."""
+        if not isinstance(screen, Page):
             return
         for owner in (screen, self):
             for binding in documented(owner):

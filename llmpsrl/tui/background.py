@@ -24,14 +24,14 @@ async def off_loop(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T
             try:
                 result.set_result(work(*args, **kwargs))
             except BaseException as error:
-                result.set_exception(showable(error))
+                result.set_exception(as_llmpsrl_error(error))
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(result)
 
 
-def showable(error: BaseException) -> LlmpsrlError:
-    """A fault in one screen must not close the app, and with it the runs that are playing."""
+def as_llmpsrl_error(error: BaseException) -> LlmpsrlError:
+    """Make any error one that screens show, so that it cannot close the app and stop its runs."""
     if isinstance(error, LlmpsrlError):
         return error
     shown = LlmpsrlError(f"{type(error).__name__}: {error}")

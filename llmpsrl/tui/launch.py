@@ -1,4 +1,4 @@
-"""Open the interface, and afterwards say how to go on with whatever quitting stopped."""
+"""Open the interface, and after it closes print how to resume the runs that it stopped."""
 
 import sys
 from contextlib import suppress
@@ -24,21 +24,21 @@ def open_tui(view: Path | None = None) -> None:
 
 
 def stop_runs(app: LlmpsrlApp) -> list[str]:
-    """Stop every run that is still playing, and give a line on each that was left unfinished."""
-    cut_short = [background for background in app.background_runs if not background.over.is_set()]
-    if not cut_short:
+    """Stop every run that is still playing, and return a line on each that is unfinished."""
+    playing = [run for run in app.started_runs if run.playing]
+    if not playing:
         return []
     from llmpsrl.runs.store.reader import RunReader
     from llmpsrl.runs.store.remaining import cost_to_finish, how_to_resume
 
-    for background in cut_short:
-        background.stop()
+    for run in playing:
+        run.stop()
     lines = []
-    for background in cut_short:
-        # A run that is slow to close is no worse off than a killed one, which also resumes.
-        background.over.wait(_SECONDS_TO_STOP)
-        if background.folder:
-            with suppress(LlmpsrlError), RunReader.open(background.folder) as run:
-                if cost_to_finish(run).trials:
-                    lines.append(f"Stopped. {how_to_resume(run)}")
+    for run in playing:
+        # The wait can be short, because even a run that is killed can be resumed.
+        run.over.wait(_SECONDS_TO_STOP)
+        if run.folder:
+            with suppress(LlmpsrlError), RunReader.open(run.folder) as stored:
+                if cost_to_finish(stored).trials:
+                    lines.append(f"Stopped. {how_to_resume(stored)}")
     return lines

@@ -1,4 +1,4 @@
-"""The one door through which outside text reaches a widget. It is never read as markup."""
+"""Text for widgets. Text from outside goes through `plain`, so it is never read as markup."""
 
 from textual.content import Content
 
@@ -8,7 +8,7 @@ MUTED = "$text-muted"
 GOOD, CAUTION, BAD = "$text-success", "$text-warning", "$text-error"
 KEY = "bold $text-primary"
 MAX_SHOWN = 20_000
-"""Characters. Wrapping more than this would hold up the keyboard."""
+"""In characters. Wrapping more than this would delay key presses."""
 
 
 def plain(text: str, style: str = "", *, limit: int = MAX_SHOWN) -> Content:

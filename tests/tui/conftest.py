@@ -15,7 +15,7 @@ from llmpsrl.tui.launch import stop_runs
 class Person:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.farewell = []
+        self.last_lines = []
 
     @property
     def screen(self):
@@ -87,12 +87,17 @@ class Person:
         field.value = text
         self.screen.set_focus(field)
         await self.until(lambda: field.has_focus)
-        await self.press("enter", sees=sees)
+        dialog, fault = self.screen, self.screen.query_one("#fault")
+        await self.press("enter")
+        # The text is checked in a thread. Until then, the dialog would take the next key.
+        await self.until(lambda: self.screen is not dialog or "✗" in str(fault.content))
+        if sees:
+            await self.sees(sees)
 
     async def start_paused(self, seed=7, secret=None, **choice):
         play = self.screen
         play.propose(replace(play.choice, **choice))
-        play.deal(seed, secret, paused=True)
+        play.start_game(seed, secret, paused=True)
         await self.until(lambda: play.state == "paused" and play.game.held)
 
     async def step(self, turns=1):
@@ -100,9 +105,7 @@ class Person:
         for _ in range(turns):
             held = game.held
             game.step()
-            await self.until(
-                lambda h=held: game.held not in (h, None) or game.background.over.is_set()
-            )
+            await self.until(lambda h=held: game.held not in (h, None) or game.run.over.is_set())
         self.screen._tick()
         await self.pilot.pause(0)
 
@@ -119,7 +122,7 @@ def open_app():
                 yield person
                 app.workers.cancel_all()
         finally:
-            farewell = stop_runs(app)
-        person.farewell = farewell
+            last_lines = stop_runs(app)
+        person.last_lines = last_lines
 
     return opened

@@ -42,9 +42,9 @@ async def test_one_key_plays_a_game_whose_numbers_are_those_of_its_run(open_app)
         assert not Path("runs").exists()
         await person.press("space", sees="The secret is")
         game = person.screen.game
-        await person.until(game.background.over.is_set)
+        await person.until(game.run.over.is_set)
         await person.sees("Replay")
-        report = load_report(game.background.folder)
+        report = load_report(game.run.folder)
         ours, exact = (f"{result.mean:g}" for result in report.results)
         await person.until(lambda: person.panel("score").split("\n")[1].endswith(f" {exact}"))
         assert person.panel("score").split("\n")[0].endswith(f" {ours}")
@@ -55,7 +55,7 @@ async def test_one_key_plays_a_game_whose_numbers_are_those_of_its_run(open_app)
         )
         await person.press("n")
         await person.until(lambda: person.screen.game is not game)
-        assert person.screen.game.trial_state.experiment.seed != report.seeds[0]
+        assert person.screen.game.trial.experiment.seed != report.seeds[0]
 
 
 async def test_each_step_is_one_role_and_the_board_reads_without_colour(open_app):
@@ -107,9 +107,9 @@ async def test_an_edited_belief_is_used_marked_and_kept_out_of_comparisons(open_
         await person.until(lambda: not person.screen.is_modal)
         await person.press("space", sees="Solved in 1 guess")
         await person.sees("Edited")
-        background = person.screen.game.background
-        await person.until(background.over.is_set)
-    assert load_report(background.folder).results[0].trials == 0
+        run = person.screen.game.run
+        await person.until(run.over.is_set)
+    assert load_report(run.folder).results[0].trials == 0
 
 
 async def test_a_key_in_the_environment_is_offered_and_spends_only_after_a_press(
@@ -131,7 +131,7 @@ async def test_a_key_in_the_environment_is_offered_and_spends_only_after_a_press
 def test_a_paid_model_in_one_role_is_not_offered_as_the_free_mock():
     choice = game_choice.GameChoice("mock", agent="llm-psrl,sampler.model=openai:gpt-6-luna")
     assert "costs money" in choice.introduce().plain
-    assert (choice.is_mock, choice.cast) == (False, "mock + openai:gpt-6-luna")
+    assert (choice.is_mock, choice.model_names) == (False, "mock + openai:gpt-6-luna")
 
 
 async def test_a_missing_key_is_named_and_the_model_stays_as_it_was(open_app):
@@ -148,7 +148,7 @@ async def test_a_download_is_sized_and_waits_for_a_yes(open_app, monkeypatch):
         person.screen.propose(game_choice.GameChoice("hf:some/model"))
         await person.press("space", sees="Download it (6.2 GB)?")
         await person.press("enter", sees="model hf:some/model")
-        assert not person.app.background_runs
+        assert not person.app.started_runs
 
 
 async def test_waits_bad_replies_and_a_failure_show_and_the_game_resumes(open_app):
@@ -173,11 +173,11 @@ async def test_quitting_during_a_call_is_prompt_and_resumable(open_app):
             await person.start_paused(secret="crane", model=server.spec())
             await person.press("space")
             await person.until(lambda: len(server.requests) == 2)
-            background = person.screen.game.background
+            run = person.screen.game.run
             await person.press("q")
-        assert background.over.is_set()
-        assert person.farewell[0].endswith(f"llmpsrl resume {background.folder}")
-        assert (await off_loop(resume, background.folder)).totals().tolist() == [0]
+        assert run.over.is_set()
+        assert person.last_lines[0].endswith(f"llmpsrl resume {run.folder}")
+        assert (await off_loop(resume, run.folder)).totals().tolist() == [0]
         assert len(server.requests) == 3
 
 
@@ -187,21 +187,21 @@ async def test_every_kind_of_task_has_its_board(open_app):
         await person.enter("bernoulli", sees="task bernoulli")
         await person.start_paused()
         await person.step(14)
-        trial_state = person.screen.game.trial_state
+        trial = person.screen.game.trial
         rows = [line.split() for line in (line[:70] for line in person.lines) if "━" in line]
         assert sum(int(row[-3]) for row in rows) == 5
-        assert trial_state.exact in person.panel("exact")
+        assert trial.exact in person.panel("exact")
 
         await person.start_paused(task="riverswim")
         await person.step(7)
-        trial_state = person.screen.game.trial_state
-        visits = sum(step.sketch["to"] == 0 for step in trial_state.steps)
+        trial = person.screen.game.trial
+        visits = sum(step.sketch["to"] == 0 for step in trial.steps)
         await person.sees(f"{visits} visit", "1.6 ▶")
         assert sum(line[:70].count("●") for line in person.lines) == 2
 
         await person.start_paused(task="support", agent="reflexion")
         await person.step(3)
-        assert person.screen.game.trial_state.last_step.action in person.panel("transcript")
+        assert person.screen.game.trial.last_step.action in person.panel("transcript")
 
 
 async def test_agents_that_take_no_turns_are_refused_and_exact_roles_call_nothing(open_app):
@@ -249,7 +249,7 @@ async def test_the_palette_the_mouse_and_the_themes(open_app):
         await person.press("ctrl+p", *"step", sees="Let one role take its turn")
         await person.until(lambda: "Choose the model" not in person.text)
         await person.press("enter", sees="paused")
-        folder = person.screen.game.background.folder
+        folder = person.screen.game.run.folder
         await person.pilot.click("SectionBar", offset=(person.lines[0].index("Runs"), 0))
         await person.sees(str(folder))
     with RunReader.open(folder) as run:

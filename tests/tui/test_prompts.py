@@ -1,3 +1,6 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -47,13 +50,10 @@ async def test_nothing_is_lost_to_a_save_a_change_of_template_or_a_quit(open_app
         await write(person, MINE)
         await person.press("ctrl+o")
         await person.enter("llm-psrl/planner", sees="planner.jinja")
-        await person.settled()
         await person.press("q", sees="llm-psrl/sampler are not saved")
-        await person.press("n")
-        await person.settled()
-        await person.press("ctrl+o")
-        await person.enter("llm-psrl/sampler", sees="Mine:")
-        await person.settled()
+        await person.press("n", "ctrl+o")
+        await person.enter("llm-psrl/sampler", sees="sampler.jinja ● unsaved")
+        await person.sees("Mine:")
         SAMPLER.parent.mkdir(parents=True)
         SAMPLER.write_text("From another editor")
         await person.press("ctrl+s", sees="Replace it?")
@@ -69,7 +69,50 @@ async def test_nothing_is_lost_to_a_save_a_change_of_template_or_a_quit(open_app
         assert game.calls(0, 0)[0].messages[0].text.startswith("Mine:")
 
 
-def test_a_persons_own_file_is_edited_in_place_and_copied_once():
+async def test_what_is_typed_while_another_template_opens_is_kept(open_app, monkeypatch):
+    opening, typed, real = threading.Event(), threading.Event(), TemplateDraft.open
+
+    def open_slowly(*arguments):
+        opening.set()
+        typed.wait(30)
+        return real(*arguments)
+
+    async with open_app() as person:
+        await person.press("4", sees="sampler.jinja")
+        monkeypatch.setattr(TemplateDraft, "open", open_slowly)
+        await person.press("ctrl+o")
+        await person.enter("llm-psrl/planner")
+        await person.until(opening.is_set)
+        await write(person, MINE)
+        typed.set()
+        await person.sees("planner.jinja")
+        assert person.screen.unsaved() == ["llm-psrl/sampler"]
+
+
+async def test_a_faulty_template_does_not_show_the_preview_of_another(open_app):
+    SAMPLER.parent.mkdir(parents=True)
+    SAMPLER.with_name("planner.jinja").write_text("{{ beleif }}")
+    async with open_app() as person:
+        await person.press("4", sees="Variables:")
+        await person.press("ctrl+o")
+        await person.enter("llm-psrl/planner", sees="unknown variable 'beleif'")
+        assert not person.panel("preview")
+
+
+def test_saves_that_overlap_all_succeed_and_make_no_copy(monkeypatch):
+    def replace_slowly(file, target):
+        time.sleep(0.05)
+        return real(file, target)
+
+    real = Path.replace
+    monkeypatch.setattr(Path, "replace", replace_slowly)
+    draft = TemplateDraft.open("llm-psrl/sampler", Path("my-prompts"), MINE)
+    with ThreadPoolExecutor(4) as threads:
+        assert not any(threads.map(TemplateDraft.save, [draft] * 4))
+    assert [file.read_text() for file in SAMPLER.parent.iterdir()] == [MINE]
+
+
+def test_a_users_file_is_edited_in_place_and_copied_once():
     own = Path("mine/sampler.txt")
     own.parent.mkdir()
     own.write_text(MINE)

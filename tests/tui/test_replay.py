@@ -55,6 +55,14 @@ async def test_past_runs_are_listed_and_a_numeric_trial_opens(open_app):
         await person.press("end", sees=f"Solved in {played.totals()[1] + 1:g} ")
 
 
+async def test_a_table_that_is_drawn_as_soon_as_it_is_filled_has_whole_cells(open_app):
+    await off_loop(play, "lock", ["psrl"], trials=3)
+    async with open_app() as person:
+        await person.press("3", sees="· complete")
+        person.screen._fill()
+        assert "lock ✓ 3 trials psrl" in person.text
+
+
 async def test_keys_that_come_before_a_screen_is_ready_wait_for_it(open_app):
     played = await off_loop(play, "lock", ["llm-psrl"], trials=1)
     async with open_app() as person:

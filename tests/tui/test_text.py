@@ -89,7 +89,7 @@ async def test_in_forms_tables_titles_dialogs_and_toasts(open_app):
         await person.enter(f"mock,label={NAME},delay=0", sees=f"[x] mock,label={NAME}")
         await person.press("4", sees="Preview")
         person.screen.query_one("#folder").show("[b]z[i]")
-        person.screen.aim(task, "llm-psrl")
+        person.screen.select(task, "llm-psrl")
         await shows_cleanly(person, "[b]z[i]/llm-psrl/sampler.jinja", f"d{SHOWN}")
     assert played.reasons == []
 

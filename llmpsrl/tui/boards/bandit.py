@@ -7,22 +7,22 @@ from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import KEY, MUTED, bar, plain
 
 
-def draw_bandit(trial_state: TrialState, width: int, height: int) -> list[Content]:
-    names: list[str] = trial_state.scene["arms"]
-    last = trial_state.last_step
+def draw_bandit(trial: TrialState, width: int, height: int) -> list[Content]:
+    names: list[str] = trial.scene["arms"]
+    last = trial.last_step
     latest, means = (last.sketch["arm"], last.sketch["means"]) if last else (None, None)
     room = max(1, height - 1 if len(names) < height else height - 2)
-    most_used = sorted(range(len(names)), key=lambda arm: (arm != latest, -trial_state.visits[arm]))
+    most_used = sorted(range(len(names)), key=lambda arm: (arm != latest, -trial.visits[arm]))
     arms = sorted(most_used[:room])
     name_width = max(3, min(width // 4, max(len(names[arm]) for arm in arms)))
     bar_width = max(1, width - name_width - 23)
-    most = max(trial_state.visits.values(), default=1)
+    most = max(trial.visits.values(), default=1)
     heading = f"  {'arm':<{name_width + bar_width}} {'pulls':>5} {'reward':>6} {'exact':>6}"
     lines = [Content.styled(heading, MUTED)]
     spaced = 2 * len(arms) < height
     for arm in arms:
-        pulls, style = trial_state.visits[arm], KEY if arm == latest else ""
-        average = f"{trial_state.earned[arm] / pulls:.3g}" if pulls else "–"
+        pulls, style = trial.visits[arm], KEY if arm == latest else ""
+        average = f"{trial.earned[arm] / pulls:.3g}" if pulls else "–"
         exact = f"{means[arm]:.3g}" if means else "–"
         name = plain(shorten(names[arm], name_width), style).truncate(name_width, pad=True)
         line = Content.assemble(

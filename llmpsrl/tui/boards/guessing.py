@@ -16,41 +16,37 @@ _LOOKS: dict[int, Look] = {ABSENT: "absent", ELSEWHERE: "near", IN_PLACE: "right
 _MOST_ROWS = 60
 
 
-def draw_guessing(
-    trial_state: TrialState, width: int, height: int, face_down: int = 0
-) -> list[Content]:
+def draw_guessing(trial: TrialState, width: int, height: int, face_down: int = 0) -> list[Content]:
     """The last `face_down` tiles have yet to show their colours."""
-    length, episodes = trial_state.scene["length"], trial_state.experiment.episodes
-    recent = trial_state.steps[-_MOST_ROWS * length :]
+    length, episodes = trial.scene["length"], trial.experiment.episodes
+    recent = trial.steps[-_MOST_ROWS * length :]
     played = {at: list(steps) for at, steps in groupby(recent, lambda step: step.episode)}
-    first = max(0, trial_state.episode + 1 - _MOST_ROWS)
+    first = max(0, trial.episode + 1 - _MOST_ROWS)
     rows = [
-        _row(trial_state, episode, played.get(episode, []), face_down)
+        _row(trial, episode, played.get(episode, []), face_down)
         for episode in range(first, min(episodes, first + _MOST_ROWS))
     ]
-    lines = draw_game(rows, printable(trial_state.scene["alphabet"]), _keys(rows), width, height)
+    lines = draw_game(rows, printable(trial.scene["alphabet"]), _keys(rows), width, height)
     if height - len(lines) > 0 and width > legend().cell_length:
         lines.append(legend().center(width))
     return lines
 
 
 def _row(
-    trial_state: TrialState, episode: int, steps: list[Stepped | Abandoned], face_down: int
+    trial: TrialState, episode: int, steps: list[Stepped | Abandoned], face_down: int
 ) -> TileRow:
-    length, counts_only = trial_state.scene["length"], trial_state.scene["counts_only"]
+    length, counts_only = trial.scene["length"], trial.scene["counts_only"]
     sketches = [step.sketch for step in steps if isinstance(step, Stepped)]
     symbols = "".join(sketch["symbols"] for sketch in sketches)
     marks = [mark for sketch in sketches for mark in sketch["marks"]]
-    turning = face_down if steps and steps[-1] is trial_state.steps[-1] else 0
+    turning = face_down if steps and steps[-1] is trial.steps[-1] else 0
     face_up = 0 if counts_only and marks.count(IN_PLACE) < length else len(marks) - turning
     tiles = [
         Tile(printable(symbol), _LOOKS[mark] if at < face_up else "entered")
         for at, (symbol, mark) in enumerate(zip(symbols, marks, strict=True))
     ]
     lost = bool(steps) and isinstance(steps[-1], Abandoned)
-    sampled = (
-        _sampled_word(trial_state) if episode == trial_state.hypothesis_episode and not lost else ""
-    )
+    sampled = _sampled_word(trial) if episode == trial.hypothesis_episode and not lost else ""
     tiles += [Tile(symbol, "sampled") for symbol in sampled[len(tiles) :]]
     tiles += [Tile()] * (length - len(tiles))
     notes = []
@@ -67,10 +63,10 @@ def _row(
     return TileRow(tiles, notes)
 
 
-def _sampled_word(trial_state: TrialState) -> str:
+def _sampled_word(trial: TrialState) -> str:
     """The hypothesis as tiles, if its wording quotes one word that fits the board."""
-    symbols, length = re.escape(trial_state.scene["alphabet"]), trial_state.scene["length"]
-    quoted = re.search(f'"([{symbols}]{{{length}}})"', trial_state.hypothesis)
+    symbols, length = re.escape(trial.scene["alphabet"]), trial.scene["length"]
+    quoted = re.search(f'"([{symbols}]{{{length}}})"', trial.hypothesis)
     return printable(quoted[1]) if quoted else ""
 
 

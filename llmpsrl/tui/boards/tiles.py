@@ -1,10 +1,9 @@
 """Tiles and a keyboard for guessing games, as large as the room allows.
 
-Every colour has a sign too: ✓ is the right place, ~ is elsewhere, and a spent key is a dot.
+Every colour has a sign too: ✓ is the right place, ~ is elsewhere, and an absent key is a dot.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import Literal, NamedTuple
 
@@ -41,8 +40,7 @@ class Tile(NamedTuple):
     look: Look = "empty"
 
 
-@dataclass(frozen=True)
-class TileRow:
+class TileRow(NamedTuple):
     tiles: Sequence[Tile]
     notes: Sequence[tuple[str, str]] = ()
     """A few characters and their style, for each line beside the row."""

@@ -1,4 +1,4 @@
-"""Questions that come before a run downloads or spends anything more."""
+"""Ask the user before a run downloads a model or is resumed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -25,7 +25,7 @@ from llmpsrl.tui.widgets.fields import Checklist
 
 
 async def may_download(app: App[Any], experiment: Experiment) -> bool:
-    """Name the size of each model that is not here yet, and ask. Call this from a worker."""
+    """Ask before each download of a model, giving its size. Call this from a worker."""
     await off_loop(check_models, experiment)
     specs = map(parse_model, experiment.models)
     for model_id in sorted({spec.id for spec in specs if spec.provider == "hf"}):
@@ -44,22 +44,22 @@ def _bytes(size: int) -> str:
 
 
 async def ask_to_resume(app: App[Any], folder: Path, *, game: bool) -> Callable[[], Run] | None:
-    """How to open the run again, or None if the person declines. Call this from a worker."""
-    experiment, preview = await off_loop(_preview, folder)
-    options = await app.push_screen_wait(_Resume(experiment, preview, game=game))
+    """How to open the run again, or None if the user declines. Call this from a worker."""
+    experiment, summary = await off_loop(_work_left, folder)
+    options = await app.push_screen_wait(_Resume(experiment, summary, game=game))
     if options is None or not await may_download(app, experiment):
         return None
     return partial(Run.resume, folder, **options)
 
 
-def _preview(folder: Path) -> tuple[Experiment, str]:
+def _work_left(folder: Path) -> tuple[Experiment, str]:
     with RunReader.open(folder) as run:
         left, spent = cost_to_finish(run), show_dollars(run.spent().dollars)
-        preview = f"{spent} is spent. Left to play: {count(left.trials, 'trial')}"
+        summary = f"{spent} is spent. Left to play: {count(left.trials, 'trial')}"
         if left.calls:
             cost = "an unknown cost" if left.dollars is None else show_dollars(left.dollars)
-            preview += f", up to about {count(left.calls, 'call')} for {cost}"
-        return run.experiment(), f"{preview}.\n"
+            summary += f", up to about {count(left.calls, 'call')} for {cost}"
+        return run.experiment(), f"{summary}.\n"
 
 
 class _Resume(Dialog[dict[str, Any]]):
@@ -70,9 +70,9 @@ class _Resume(Dialog[dict[str, Any]]):
     """
     ACCEPT = "Resume"
 
-    def __init__(self, experiment: Experiment, preview: str, *, game: bool) -> None:
+    def __init__(self, experiment: Experiment, summary: str, *, game: bool) -> None:
         super().__init__("Resume")
-        limits, self._preview, self._game = experiment.limits, preview, game
+        limits, self._summary, self._game = experiment.limits, summary, game
         self._fields: dict[str, tuple[str, object]] = {
             "max_cost": ("Cap on the whole run, in US dollars", f"{limits.max_cost:g}"),
             "token_cap": ("Cap on tokens of unknown price", limits.token_cap),
@@ -82,7 +82,7 @@ class _Resume(Dialog[dict[str, Any]]):
             self._fields["trials"] = ("Trials in all", experiment.trials)
 
     def body(self) -> ComposeResult:
-        yield Static(plain(self._preview))
+        yield Static(plain(self._summary))
         with Grid():
             for name, (label, value) in self._fields.items():
                 yield Label(label)
@@ -90,7 +90,7 @@ class _Resume(Dialog[dict[str, Any]]):
                 yield Input(str(value), id=name, restrict=digits, compact=True)
         if not self._game:
             restart = Checklist("", "", "restart")
-            restart.offer([Choice("Play unfinished trials anew, paying for them again")], [])
+            restart.offer([Choice("Restart unfinished trials, paying for them again")], [])
             yield restart
 
     @on(Input.Submitted)

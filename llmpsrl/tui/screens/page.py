@@ -1,6 +1,6 @@
-"""What every full screen has: the bar of sections, a status line and the footer of keys."""
+"""What every full screen has: the bar of sections, a status line, a footer of keys and help."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
@@ -9,18 +9,29 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.content import Content
+from textual.keys import format_key
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer, Static
 
 from llmpsrl.core.errors import LlmpsrlError
-from llmpsrl.tui.text import BAD, MUTED, plain
+from llmpsrl.tui.text import BAD, KEY, MUTED, lines, plain
 from llmpsrl.tui.widgets.closing import ClosesSafely
 
 if TYPE_CHECKING:
     from llmpsrl.tui.state.background_run import BackgroundRun
 
-SECTIONS = ("play", "compare", "runs", "prompts")
+SECTIONS = {
+    "play": ("play.PlayScreen", "Watch a single game"),
+    "compare": ("setup.SetupScreen", "Set up and watch a comparison"),
+    "runs": ("runs.RunsScreen", "List, replay and resume past runs"),
+    "prompts": ("prompts.PromptsScreen", "Edit a role's prompt and try it"),
+}
+"""Each section's first screen, as `module.Class`, and its line of help."""
+_TEXTUAL_KEYS = (
+    Binding("ctrl+p", "", tooltip="Search these commands"),
+    Binding("tab", "", tooltip="Move between panels; arrows or the wheel scroll them"),
+)
 _BRAND = " llmpsrl "
 
 
@@ -28,25 +39,26 @@ class Shell(Protocol):
     """What a screen may use of the application."""
 
     pace: float
-    background_runs: "list[BackgroundRun]"
+    started_runs: "list[BackgroundRun]"
 
-    def background_run_of(self, folder: Path) -> "BackgroundRun | None": ...
+    def started_run(self, folder: Path) -> "BackgroundRun | None": ...
 
     async def replay(self, folder: Path, *, playing: bool = False) -> None: ...
 
     async def section(self, name: str) -> Any: ...
-
-    def call_later(self, callback: Callable[[], object]) -> bool: ...
 
 
 def documented(owner: App[Any] | Screen[Any]) -> list[Binding]:
     return [each for each in owner.BINDINGS if isinstance(each, Binding) and each.tooltip]
 
 
+def _key_line(binding: Binding) -> Content:
+    keys = " ".join(map(format_key, binding.key.split(",")))
+    return Content.assemble((f"{keys:<14}", KEY), binding.tooltip)
+
+
 class SectionBar(Widget):
-    DEFAULT_CSS = """
-    SectionBar { dock: top; height: 1; background: $surface; text-wrap: nowrap; }
-    """
+    DEFAULT_CSS = "SectionBar { dock: top; height: 1; background: $surface; text-wrap: nowrap; }"
     ALLOW_SELECT = False
 
     def __init__(self, section: str) -> None:
@@ -82,7 +94,7 @@ class Page(ClosesSafely, Screen[None]):
     Page.-wide > Footer FooterKey.-compact { margin: 0 1; }
     """
     ABOUT = ""
-    """For the help screen, as markup."""
+    """The start of the help text, as markup. ¶ begins a paragraph."""
 
     @property
     def shell(self) -> Shell:
@@ -96,6 +108,15 @@ class Page(ClosesSafely, Screen[None]):
         yield from self.body()
         yield Static(id="status")
         yield Footer(compact=True, show_command_palette=False)
+
+    def help_text(self) -> Content:
+        return lines(
+            Content.from_markup(" ".join(self.ABOUT.split()).replace(" ¶ ", "\n\n")),
+            Content.styled("\nOn this screen", "bold"),
+            *map(_key_line, documented(self)),
+            Content.styled("\nEverywhere", "bold"),
+            *map(_key_line, (*documented(self.app), *_TEXTUAL_KEYS)),
+        )
 
     def unsaved(self) -> list[str]:
         """What quitting would lose."""
@@ -114,7 +135,7 @@ class Page(ClosesSafely, Screen[None]):
         if not (isinstance(line.content, Content) and line.content.is_same(status)):
             line.update(status)
 
-    def complain(self, error: Exception | str) -> None:
+    def show_error(self, error: Exception | str) -> None:
         self.say(plain(f"✗ {error}", BAD))
 
     @contextmanager

@@ -1,6 +1,6 @@
 """Watch a single game."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
@@ -22,13 +22,13 @@ from llmpsrl.tui.screens.welcome import Welcome
 from llmpsrl.tui.state.game import Game
 from llmpsrl.tui.state.game_choice import GameChoice, fresh_seed
 from llmpsrl.tui.text import MUTED
-from llmpsrl.tui.widgets import game_status, menus
+from llmpsrl.tui.widgets import menus
 from llmpsrl.tui.widgets.dialogs import Choice, Choose, EditText
-from llmpsrl.tui.widgets.scoreboard import model_badge
+from llmpsrl.tui.widgets.status import activity, game_status, model_badge
 from llmpsrl.tui.widgets.trial_view import TrialView
 
-_FRAMES_A_SECOND = 12
-_IN_STATES = {
+_FRAMES_PER_SECOND = 12
+_ALLOWED_IN = {
     "start": {"idle"},
     "pause": {"playing"},
     "go_on": {"paused"},
@@ -39,6 +39,7 @@ _IN_STATES = {
     "resume": {"stopped"},
     "replay": {"stopped", "over"},
 }
+"""The states of the screen in which an action is allowed. Other actions always are."""
 
 
 class PlayScreen(Page):
@@ -57,17 +58,15 @@ class PlayScreen(Page):
         Binding("space", "go_on", "Go on", tooltip="Go on after a pause"),
         Binding("right,full_stop", "step", "Step", tooltip="Let one role take its turn"),
         Binding("e", "edit", "Edit", tooltip="While paused, edit the belief"),
-        Binding(
-            "r", "resume", "Resume", tooltip="Go on with a game that an error or a cap stopped"
-        ),
+        Binding("r", "resume", "Resume", tooltip="Resume a game that an error or a cap stopped"),
         Binding("n", "new_game", "New", tooltip="Start a new game with a fresh seed"),
-        Binding("g", "again", "Again", tooltip="Play the last seed and secret again, as now set"),
+        Binding("g", "again", "Again", tooltip="Rerun the last seed and secret with new settings"),
         Binding("v", "replay", "Replay", tooltip="Read this game's prompts and replies"),
         Binding("s", "secret", "Secret", tooltip="Type the secret of a new game"),
         Binding("m", "choose_model", "Model", tooltip="Choose the model"),
         Binding("t", "choose_task", "Task", tooltip="Choose the task"),
         Binding("a", "choose_agent", "Agent", tooltip="Choose the agent"),
-        Binding("o", "choose_prompts", "Own prompts", False, tooltip="Use a folder of prompts"),
+        Binding("o", "choose_prompts", "Your prompts", False, tooltip="Use a folder of prompts"),
         Binding("plus,equals_sign", "pace(0.5)", "Faster", False, tooltip="Play faster"),
         Binding("minus", "pace(2)", "Slower", False, tooltip="Play slower"),
         Binding("d", "demo", "Demo", False, tooltip="Watch the recording of a real model"),
@@ -78,7 +77,7 @@ class PlayScreen(Page):
         self.choice = GameChoice(menus.first_model())
         self.game: Game | None = None
         self.state = "idle"
-        self._last_deal: tuple[str, int, str | None] | None = None
+        self._last_game: tuple[str, int, str | None] | None = None
         self._busy = False
 
     def body(self) -> ComposeResult:
@@ -86,31 +85,31 @@ class PlayScreen(Page):
         yield TrialView(animated=self.shell.pace > 0)
 
     def on_mount(self) -> None:
-        self._clock = self.set_interval(1 / _FRAMES_A_SECOND, self._tick, pause=True)
+        self._clock = self.set_interval(1 / _FRAMES_PER_SECOND, self._tick, pause=True)
         self._welcome()
 
     def take_early_keys(self, keys: list[str]) -> None:
-        """A key that came before the model was named must not spend money."""
+        """A key pressed before the screen showed the model's name must not spend money."""
         if self.choice.is_mock:
             super().take_early_keys(keys)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if action == "again" and not (self._last_deal and self._last_deal[0] == self.choice.task):
+        if action == "again" and not (self._last_game and self._last_game[0] == self.choice.task):
             return False
         if action == "edit" and not (self.game and self.game.editable):
             return False
-        return self.state in _IN_STATES.get(action, {self.state})
+        return self.state in _ALLOWED_IN.get(action, {self.state})
 
     def _welcome(self) -> None:
         self._leave_game()
         self.query_one(Welcome).offer(self.choice.introduce())
-        self.show_badge(model_badge(self.choice.cast, mock=self.choice.is_mock))
+        self.show_badge(model_badge(self.choice.model_names, mock=self.choice.is_mock))
         self.say(Content())
         self._enter("idle")
 
     def _leave_game(self) -> None:
         if self.game:
-            self.game.background.stop()
+            self.game.run.stop()
         self.game = None
 
     def _enter(self, state: str) -> None:
@@ -121,57 +120,57 @@ class PlayScreen(Page):
 
     def _tick(self) -> None:
         game, view = self.game, self.query_one(TrialView)
-        if game is None or game.trial_state is None:
+        if game is None or game.trial is None:
             return
         editable = game.editable
         if game.catch_up():
-            view.show(game.trial_state)
+            view.show(game.trial)
         state = "paused" if game.paused else "playing"
-        if game.trial_state.ended or game.over:
-            state = "over" if game.trial_state.ended else "stopped"
+        if game.trial.ended or game.over:
+            state = "over" if game.trial.ended else "stopped"
         if (state, game.editable) != (self.state, editable):
             self._enter(state)
-        view.show_work(
-            game.role if state in ("playing", "paused") else None, game_status.activity(game)
-        )
+        view.show_work(game.role if state in ("playing", "paused") else None, activity(game))
         if not self._busy:
-            self.say(game_status.status(game))
+            self.say(game_status(game))
         if game.over:
             self._clock.pause()
 
     def action_start(self) -> None:
         if not self._busy:
             self._busy = True
-            self.deal(fresh_seed())
+            self.start_game(fresh_seed())
 
     action_new_game = action_start
 
     def action_again(self) -> None:
-        if self._last_deal:
-            self.deal(*self._last_deal[1:])
+        if self._last_game:
+            self.start_game(*self._last_game[1:])
 
     def propose(self, choice: GameChoice) -> None:
-        """Go back to the welcome, where a key starts a game with these settings."""
+        """Go back to the welcome screen, where a key starts a game with these settings."""
         self.choice = choice
         self.workers.cancel_group(self, "default")
         self._busy = False
         self._welcome()
 
     @work(exclusive=True)
-    async def deal(self, seed: int, secret: str | None = None, *, paused: bool = False) -> None:
+    async def start_game(
+        self, seed: int, secret: str | None = None, *, paused: bool = False
+    ) -> None:
         self._busy = True
         self.say(Content.styled("Starting…", MUTED))
         try:
             config = await off_loop(self.choice.config, seed, secret)
             experiment = await off_loop(resolve, config)
             if await may_download(self.app, experiment):
-                self._last_deal = (self.choice.task, seed, secret)
+                self._last_game = (self.choice.task, seed, secret)
                 game = await self._play(partial(Run.start, config, lambda _: experiment), paused)
                 game.typed_secret = secret
             self.say(Content())
         except LlmpsrlError as error:
             self._welcome()
-            self.complain(error)
+            self.show_error(error)
         finally:
             self._busy = False
 
@@ -179,25 +178,25 @@ class PlayScreen(Page):
         self, opening: Callable[[], Run], paused: bool, earlier: Game | None = None
     ) -> Game:
         game = Game(opening, self.shell.pace, paused=paused, earlier=earlier)
-        self.shell.background_runs.append(game.background)
+        self.shell.started_runs.append(game.run)
         try:
-            trial_state = await game.opened()
+            trial = await game.opened()
         except BaseException:
-            game.background.stop()
+            game.run.stop()
             raise
         self._leave_game()
         self.game = game
-        self.query_one(TrialView).show(trial_state)
-        self.show_badge(model_badge(trial_state.entry.model, mock=trial_state.entry.mock))
+        self.query_one(TrialView).show(trial)
+        self.show_badge(model_badge(trial.entry.model, mock=trial.entry.mock))
         self._clock.resume()
         return game
 
     @work(exclusive=True)
     async def action_resume(self) -> None:
         stopped = self.game
-        assert stopped and stopped.background.folder
+        assert stopped and stopped.run.folder
         with self.reporting_errors():
-            if opening := await ask_to_resume(self.app, stopped.background.folder, game=True):
+            if opening := await ask_to_resume(self.app, stopped.run.folder, game=True):
                 await self._play(opening, False, stopped)
 
     def action_pause(self) -> None:
@@ -212,7 +211,7 @@ class PlayScreen(Page):
             self.game.step()
             self._tick()
         else:
-            self.deal(fresh_seed(), paused=True)
+            self.start_game(fresh_seed(), paused=True)
 
     def action_pace(self, factor: float) -> None:
         self.shell.pace = min(8.0, max(1 / 32, self.shell.pace * factor))
@@ -223,42 +222,36 @@ class PlayScreen(Page):
     def action_edit(self) -> None:
         self._tick()
         game = self.game
-        if game and game.trial_state and game.held:
+        if game and game.trial and game.held:
             advice = "The agent goes on from this text. Comparisons leave an edited trial out."
-            self.app.push_screen(
-                EditText("Belief", advice, game.trial_state.belief, game.edit_belief)
-            )
+            self.app.push_screen(EditText("Belief", advice, game.trial.belief, game.edit_belief))
         else:
             self.notify("A role is still at work. Edit when it has answered.")
 
     @work(exclusive=True, group="dialog")
     async def action_secret(self) -> None:
-        advice, check = (
-            "The agent never sees it. Enter starts a new game.",
-            self.choice.check_secret,
-        )
+        advice = "The agent never sees it. Enter starts a new game."
+        check = self.choice.check_secret
         ask = Choose("Your secret", other="a word or a code", check=check, advice=advice)
         if secret := await self.app.push_screen_wait(ask):
-            self.deal(fresh_seed(), secret)
+            self.start_game(fresh_seed(), secret)
 
     def action_choose_model(self) -> None:
         advice = "Keys come from the environment. A download is named and confirmed first."
-        self._choose("model", menus.model_choices, menus.OTHER_MODEL, advice)
+        self._choose("model", menus.model_choices(), menus.OTHER_MODEL, advice)
 
     def action_choose_task(self) -> None:
-        self._choose("task", menus.task_choices, menus.OTHER_TASK)
+        self._choose("task", menus.task_choices(), menus.OTHER_TASK)
 
     def action_choose_agent(self) -> None:
-        self._choose("agent", menus.watchable_agent_choices, menus.OTHER_AGENT)
+        self._choose("agent", menus.watchable_agent_choices(), menus.OTHER_AGENT)
 
     def action_choose_prompts(self) -> None:
-        default = Choice(DEFAULT_PROMPTS, "The task's own prompts")
-        self._choose("prompts", lambda: [default], "or type a folder of templates")
+        default = Choice(DEFAULT_PROMPTS, "The task's default prompts")
+        self._choose("prompts", [default], "or type a folder of templates")
 
     @work(exclusive=True, group="dialog")
-    async def _choose(
-        self, what: str, choices: Callable[[], Sequence[Choice]], other: str, advice: str = ""
-    ) -> None:
+    async def _choose(self, what: str, choices: list[Choice], other: str, advice: str = "") -> None:
         def check(value: str) -> None:
             if what == "model":
                 menus.require_ready(value)
@@ -266,14 +259,14 @@ class PlayScreen(Page):
 
         current = getattr(self.choice, what)
         ask = Choose(
-            what.title(), choices(), other=other, check=check, current=current, advice=advice
+            what.title(), choices, other=other, check=check, current=current, advice=advice
         )
         if (value := await self.app.push_screen_wait(ask)) and value != current:
             self.propose(replace(self.choice, **{what: value}))
 
     async def action_replay(self) -> None:
-        if self.game and self.game.background.folder:
-            await self.shell.replay(self.game.background.folder)
+        if self.game and self.game.run.folder:
+            await self.shell.replay(self.game.run.folder)
 
     async def action_demo(self) -> None:
         await self.shell.replay(DEMO, playing=True)

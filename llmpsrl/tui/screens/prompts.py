@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from textual import on, work
@@ -23,11 +24,10 @@ from llmpsrl.tui.screens.page import Page
 from llmpsrl.tui.state.drafts import TemplateDraft, preview
 from llmpsrl.tui.text import BAD, CAUTION, MUTED, plain
 from llmpsrl.tui.widgets import menus
-from llmpsrl.tui.widgets.dialogs import Choice, Choose, Confirm
-from llmpsrl.tui.widgets.editors import TextEditor
+from llmpsrl.tui.widgets.dialogs import Choice, Choose, Confirm, TextEditor
 from llmpsrl.tui.widgets.exchange import write_messages
 from llmpsrl.tui.widgets.fields import Field, Picker
-from llmpsrl.tui.widgets.panel import Panel
+from llmpsrl.tui.widgets.panels import Panel
 
 _SECONDS_TO_SETTLE = 0.2
 
@@ -68,7 +68,7 @@ class PromptsScreen(Page):
         Binding("escape", "focus_on('template')", "Leave", tooltip="Leave the editor"),
         Binding("ctrl+o", "choose_template", "Template", tooltip="Choose the template"),
         Binding("ctrl+s", "save", "Save", tooltip="Save the template to your folder"),
-        Binding("ctrl+r", "try('compare')", "Compare", tooltip="Save, and set up old beside new"),
+        Binding("ctrl+r", "try('compare')", "Compare", tooltip="Save, and compare with default"),
         Binding("ctrl+g", "try('play')", "Game", tooltip="Save, and use them in a single game"),
         Binding("ctrl+b", "restore", "Shipped text", False, tooltip="Put back the shipped text"),
     ]
@@ -95,7 +95,7 @@ class PromptsScreen(Page):
     def unsaved(self) -> list[str]:
         return [name for name, draft in self._drafts.items() if draft.unsaved]
 
-    def aim(self, task: str, agent: str) -> None:
+    def select(self, task: str, agent: str) -> None:
         self._picker("task").show(task)
         self._picker("agent").show(agent)
         self._load()
@@ -127,10 +127,7 @@ class PromptsScreen(Page):
         return Choose("Your folder of prompts", other="a folder", check=check, current=current)
 
     def _ask_agent(self, current: str) -> Choose:
-        def check(agent: str) -> None:
-            _design(task, agent)
-
-        task = self._picker("task").value
+        check = partial(_resolve, self._picker("task").value)
         choices = [c for c in menus.watchable_agent_choices() if c.value != menus.EXACT_AGENT]
         return Choose("Agent", choices, other=menus.OTHER_AGENT, check=check, current=current)
 
@@ -140,24 +137,27 @@ class PromptsScreen(Page):
         task, agent, folder = (self._picker(name).value for name in ("task", "agent", "folder"))
         template, editor = self._picker("template"), self.query_one(TextArea)
         try:
-            self._experiment = await off_loop(_design, task, agent)
+            self._experiment = await off_loop(_resolve, task, agent)
             if template.value not in self._sources:
                 template.show(max(self._sources, key=lambda name: bool(_variables(name))))
             name, where = template.value, expanded(folder)
-            self._drafts = {each: self._drafts[each] for each in self.unsaved()}
             for draft in self._drafts.values():
                 await off_loop(draft.move_to, where)
-            if name not in self._drafts:
-                self._drafts[name] = await off_loop(
-                    TemplateDraft.open, name, where, self._sources[name]
-                )
+            if name in self.unsaved():
+                opened = self._drafts[name]
+            else:
+                opened = await off_loop(TemplateDraft.open, name, where, self._sources[name])
         except LlmpsrlError as error:
             self.draft, editor.read_only = None, True
-            self.complain(error)
+            self.show_error(error)
             return
+        # The user may have typed during those waits, so only now is it known what is unsaved.
+        self._edited()
+        self._drafts = {name: opened, **{each: self._drafts[each] for each in self.unsaved()}}
         self.draft, editor.read_only = self._drafts[name], False
         if editor.text != self.draft.text:
             editor.load_text(self.draft.text)
+            self.query_one(Panel).show(Content())
         self._edited()
 
     @on(TextArea.Changed)
@@ -169,17 +169,17 @@ class PromptsScreen(Page):
             if not self.draft.unsaved and self.draft.on_disk is None:
                 state = (" not yet written", MUTED)
             editor.border_title = Content.assemble(plain(str(self.draft.file), "bold"), state)
-            self._preview(self.draft)
+            self._show_preview(self.draft)
 
     @work(exclusive=True, group="preview")
-    async def _preview(self, draft: TemplateDraft) -> None:
+    async def _show_preview(self, draft: TemplateDraft) -> None:
         await asyncio.sleep(_SECONDS_TO_SETTLE * min(1.0, self.shell.pace))
         assert self._experiment is not None
         panel = self.query_one(Panel)
         try:
             messages = await off_loop(preview, self._experiment, draft.name, draft.text)
         except LlmpsrlError as error:
-            self.complain(error)
+            self.show_error(error)
             panel.retitle(Content.assemble(("Preview", "bold"), (" of the last valid text", BAD)))
             return
         panel.retitle(Content.styled("Preview", "bold"))
@@ -192,8 +192,8 @@ class PromptsScreen(Page):
         self._picker("template").pick()
 
     def action_restore(self) -> None:
-        """As an edit, so that it can be undone."""
-        if self.draft:
+        """Put back the shipped text as an edit, so that it can be undone."""
+        if self.draft and self.draft.name in self._sources:
             editor = self.query_one(TextArea)
             editor.replace(self._sources[self.draft.name], (0, 0), editor.document.end)
 
@@ -207,9 +207,8 @@ class PromptsScreen(Page):
                 if not await self.app.push_screen_wait(Confirm("Save", question)):
                     return False
             copy = await off_loop(draft.save)
-            self.notify(
-                f"Saved {draft.file}." + (f" The old text is in {copy.name}." if copy else "")
-            )
+            kept = f" The old text is in {copy.name}." if copy else ""
+            self.notify(f"Saved {draft.file}.{kept}")
         self._edited()
         return True
 
@@ -237,7 +236,7 @@ class PromptsScreen(Page):
             self.app.call_later(go)
 
 
-def _design(task: str, agent: str) -> Experiment:
+def _resolve(task: str, agent: str) -> Experiment:
     experiment = resolve(make_config(task, {"agents": [agent], "trials": 1}))
     if not experiment.entries[0].roles:
         raise BadInput(f"{agent} has no prompts. Choose an agent that asks a model.")

@@ -14,15 +14,14 @@ from llmpsrl.core.errors import BadInput, LlmpsrlError
 from llmpsrl.runs.store.reader import RunReader
 from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.screens.page import Page
-from llmpsrl.tui.state.game import seconds_a_turn
-from llmpsrl.tui.state.recording import Recording, last_change, openable
+from llmpsrl.tui.state.game import seconds_per_turn
+from llmpsrl.tui.state.recording import Recording, begun_trials, last_change
 from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import CAUTION, MUTED, bar, plain
-from llmpsrl.tui.widgets.canvas import Canvas
 from llmpsrl.tui.widgets.dialogs import Choice, Choose
 from llmpsrl.tui.widgets.exchange import write_call
-from llmpsrl.tui.widgets.panel import Panel
-from llmpsrl.tui.widgets.scoreboard import model_badge, outcome
+from llmpsrl.tui.widgets.panels import Canvas, Panel
+from llmpsrl.tui.widgets.status import model_badge, outcome
 from llmpsrl.tui.widgets.trial_view import TrialView
 
 _MOST_LISTED = 300
@@ -30,7 +29,7 @@ _MOST_LISTED = 300
 
 class ReplayScreen(Page):
     ABOUT = """
-    A replay reads the run's file and calls no model. Each frame is one call and what came of it,
+    A replay reads the run's file and calls no model. Each frame is one call and its results,
     or one thing that code did. In a tall window, a click on the bar at the bottom jumps there.
     """
     DEFAULT_CSS = """
@@ -56,10 +55,8 @@ class ReplayScreen(Page):
         Binding("t", "trials", "Trials", tooltip="Choose another trial"),
         Binding("home", "jump(0)", "First frame", False, tooltip="Go to the start"),
         Binding("end", "jump(1)", "Last frame", False, tooltip="Go to the end"),
-        Binding(
-            "left_square_bracket", "trial(-1)", "Previous", False, tooltip="Open the previous trial"
-        ),
-        Binding("right_square_bracket", "trial(1)", "Next", False, tooltip="Open the next trial"),
+        Binding("[", "trial(-1)", "Previous", False, tooltip="Open the previous trial"),
+        Binding("]", "trial(1)", "Next", False, tooltip="Open the next trial"),
     ]
 
     def __init__(
@@ -74,7 +71,7 @@ class ReplayScreen(Page):
         self.recording: Recording | None = None
         self.at = -1
         self._folder, self._first, self._playing = folder, (entry, trial), playing
-        self._trial_state: TrialState | None = None
+        self._state: TrialState | None = None
         self._stamp: object = None
 
     def body(self) -> ComposeResult:
@@ -90,7 +87,7 @@ class ReplayScreen(Page):
         self._clock = self.set_timer(1.0, pause=True)
 
     def _keep_up(self) -> None:
-        """A trial that is still being played grows."""
+        """Read the trial again if it is unfinished and its run has changed."""
         recording = self.recording
         busy = any(worker.node is self and worker.is_running for worker in self.workers)
         if recording and not (recording.ended or busy) and last_change(self._folder) != self._stamp:
@@ -102,11 +99,11 @@ class ReplayScreen(Page):
         try:
             self.recording = await off_loop(Recording.read, self._folder, entry, trial)
         except LlmpsrlError as error:
-            self.complain(error)
+            self.show_error(error)
             return
         played_by = self.recording.experiment.entries[self.recording.entry]
         self.show_badge(model_badge(played_by.model or played_by.label, mock=played_by.mock))
-        self._trial_state = None
+        self._state = None
         self.go_to(0 if rewind else self.at)
 
     def go_to(self, frame: int) -> None:
@@ -114,22 +111,22 @@ class ReplayScreen(Page):
             return
         view = self.query_one(TrialView)
         frame = max(0, min(len(recording.frames) - 1, frame))
-        if self._trial_state is None or frame < self.at:
-            self._trial_state, self.at = recording.begin(), -1
+        if self._state is None or frame < self.at:
+            self._state, self.at = recording.begin(), -1
         for each in recording.frames[self.at + 1 : frame + 1]:
             for event in each.events:
-                self._trial_state.hear(event)
+                self._state.receive(event)
         self.at, call = frame, recording.frames[frame].call
-        view.show(self._trial_state)
+        view.show(self._state)
         view.show_work(call.place.role if call else None, "answered")
         self._show_call()
         share = frame / max(1, len(recording.frames) - 1)
         timeline = self.query_one("#timeline", Canvas)
         timeline.draw(lambda width, height: [bar(share, width, "$primary")])
-        self.say(self._status(recording, self._trial_state))
+        self.say(self._status(recording, self._state))
         self._clock.stop()
         if self._playing and frame + 1 < len(recording.frames):
-            seconds = max(0.01, seconds_a_turn(recording.experiment) * self.shell.pace)
+            seconds = max(0.01, seconds_per_turn(recording.experiment) * self.shell.pace)
             self._clock = self.set_timer(seconds, lambda: self.go_to(self.at + 1))
 
     def _show_call(self) -> None:
@@ -142,18 +139,18 @@ class ReplayScreen(Page):
         if panel.show(write_call(call) if call else Content("No model was called in this frame.")):
             panel.scroll_home(animate=False)
 
-    def _status(self, recording: Recording, trial_state: TrialState) -> Content:
+    def _status(self, recording: Recording, state: TrialState) -> Content:
         trial = f"Trial {recording.trial + 1:,} of {recording.experiment.trials:,}"
         frame = f" · frame {self.at + 1:,} of {len(recording.frames):,} · "
         call = recording.frames[self.at].call
-        if trial_state.ended:
-            news = outcome(trial_state)
+        if state.ended:
+            news = outcome(state)
         elif call and call.fault:
             news = plain(f"! the {call.place.role}'s reply was not used", CAUTION)
         elif self.at + 1 == len(recording.frames):
-            news = Content.styled("the trial has got no further", CAUTION)
+            news = Content.styled("the trial has no later frame", CAUTION)
         else:
-            news = plain(trial_state.entry.label, MUTED)
+            news = plain(state.entry.label, MUTED)
         return Content.assemble((trial, "bold"), (frame, MUTED), news)
 
     def action_move(self, frames: int) -> None:
@@ -209,11 +206,7 @@ async def ask_trial(app: App[Any], folder: Path, entry: int) -> int | None:
 def _list_trials(folder: Path, entry: int) -> tuple[str, list[int], list[Choice]]:
     with RunReader.open(folder) as run:
         experiment = run.experiment()
-        scores = run.scores(entry, experiment.episodes)
-        trials = openable(run, entry, scores)
-    label = experiment.entries[entry].label
-    if not trials:
-        raise BadInput(f"No trial of {label} has begun.")
+        scores, trials = begun_trials(run, experiment, entry)
     notes = {}
     for row, trial in enumerate(scores.trials[:_MOST_LISTED].tolist()):
         regret, reward = scores.regret[row].sum(), scores.reward[row].sum()
@@ -221,9 +214,8 @@ def _list_trials(folder: Path, entry: int) -> tuple[str, list[int], list[Choice]
         parts += ["not solved"] * bool(experiment.traits.game and not reward)
         parts += [f"{scores.abandoned[row]} abandoned"] * bool(scores.abandoned[row])
         notes[trial] = " · ".join(parts + ["edited"] * bool(scores.edited[row]))
-    listed = trials[:_MOST_LISTED]
-    return (
-        label,
-        trials,
-        [Choice(f"{t + 1}", notes.get(t, "unfinished"), f"Trial {t + 1}") for t in listed],
-    )
+    choices = [
+        Choice(f"{trial + 1}", notes.get(trial, "unfinished"), f"Trial {trial + 1}")
+        for trial in trials[:_MOST_LISTED]
+    ]
+    return experiment.entries[entry].label, trials, choices

@@ -9,12 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rich.text import Text
 from textual import on, work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import DataTable
 
 from llmpsrl.core.errors import BadInput, LlmpsrlError
 from llmpsrl.core.text import shorten
@@ -33,13 +31,12 @@ from llmpsrl.tui.state.recording import last_change
 from llmpsrl.tui.state.standings import Standings, colour
 from llmpsrl.tui.text import BAD, CAUTION, GOOD, MUTED, plain
 from llmpsrl.tui.widgets import menus
-from llmpsrl.tui.widgets.canvas import Canvas
 from llmpsrl.tui.widgets.dialogs import Choice, Choose, Confirm
-from llmpsrl.tui.widgets.fields import cell
-from llmpsrl.tui.widgets.panel import Panel
+from llmpsrl.tui.widgets.fields import Table, cell
+from llmpsrl.tui.widgets.panels import Canvas, Panel
 
-_SECONDS_BETWEEN_LOOKS = 0.25
-_LEAST_NEEDED = ("Suffix failures", "Solved", "Tokens", "Used", "Calls", "Invalid")
+_POLL_SECONDS = 0.25
+_DROPPED_FIRST = ("Suffix failures", "Solved", "Tokens", "Used", "Calls", "Invalid")
 _NARROWEST_ENTRY = 22
 
 
@@ -53,21 +50,19 @@ class ResultsScreen(Page):
     DEFAULT_CSS = """
     ResultsScreen {
         Canvas { margin: 0 1; min-height: 6; }
-        DataTable { height: auto; max-height: 40%; background: $background; scrollbar-size: 1 1; }
+        Table { height: auto; max-height: 40%; }
         #notes { height: 4; margin: 0 1; }
-        &.-tall { Canvas, DataTable { margin: 1 1; } #notes { height: 12; } }
+        &.-tall { Canvas, Table { margin: 1 1; } #notes { height: 12; } }
     }
     """
-    AUTO_FOCUS = "DataTable"
+    AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss", "Back", tooltip="Go back; the run goes on"),
         Binding("t", "trials", "Trials", tooltip="Open a trial of this entry (also enter)"),
         Binding("s", "stop", "Stop", tooltip="Stop the run, resumably"),
         Binding("r", "resume", "Resume", tooltip="Resume the run, or add trials"),
         Binding("x", "export", "Export", tooltip="Write the report as HTML, CSV, JSON or a figure"),
-        Binding(
-            "p", "new_prompts", "New prompts", tooltip="Edit the prompts, to rerun these seeds"
-        ),
+        Binding("p", "new_prompts", "New prompts", tooltip="Edit prompts, to rerun these seeds"),
     ]
 
     def __init__(self, folder: Path, earlier: Path | None = None) -> None:
@@ -77,12 +72,12 @@ class ResultsScreen(Page):
         self.standings: Standings | None = None
         self._folders = [*filter(None, [earlier]), folder]
         self._rows: object = None
-        self._settled = False
-        """The standings were read after the run's last write."""
+        self._final = False
+        """Whether the standings were read after the run's last write."""
 
     def body(self) -> ComposeResult:
         yield Canvas()
-        yield DataTable[Text](cursor_type="row", cursor_foreground_priority="css")
+        yield Table()
         yield Panel("Findings", id="notes")
 
     def on_mount(self) -> None:
@@ -94,12 +89,12 @@ class ResultsScreen(Page):
         self._show()
 
     @property
-    def background(self) -> BackgroundRun | None:
-        return self.shell.background_run_of(self.folder)
+    def run(self) -> BackgroundRun | None:
+        return self.shell.started_run(self.folder)
 
     @property
     def playing(self) -> bool:
-        return self.background is not None and not self.background.over.is_set()
+        return self.run is not None and self.run.playing
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("stop", "resume"):
@@ -108,7 +103,7 @@ class ResultsScreen(Page):
 
     @work(exclusive=True, group="follow")
     async def _follow(self) -> None:
-        """Read the run again whenever it has changed, in at most a fifth of the time."""
+        """Read the run again when it changes, spending at most a fifth of the time on that."""
         seen, due = None, 0.0
         while True:
             now = (last_change(self.folder), self.playing)
@@ -118,14 +113,14 @@ class ResultsScreen(Page):
                     self.standings = await off_loop(Standings.read, *self._folders)
                 except LlmpsrlError as error:
                     self.standings = None
-                    self.complain(error)
+                    self.show_error(error)
                 seen, due = now, started + 5 * (time.monotonic() - started)
-                self._settled = not now[1]
+                self._final = not now[1]
                 self._draw()
                 self.refresh_bindings()
             elif self.is_current:
                 self._show()
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS * max(0.1, min(1.0, self.shell.pace)))
+            await asyncio.sleep(_POLL_SECONDS * max(0.1, min(1.0, self.shell.pace)))
 
     def _draw(self) -> None:
         if self.standings:
@@ -137,15 +132,15 @@ class ResultsScreen(Page):
         if self.standings is None:
             return
         report, notes = self.standings.report, self.query_one(Panel)
-        self._fill({**self.standings.columns, "Retries": self.standings.retries(self.background)})
+        self._fill({**self.standings.columns, "Retries": self.standings.retries(self.run)})
         notes.retitle(Content.styled("Findings ", "bold") + plain(tables.heading(report), MUTED))
-        notes.show(self.standings.notes(self.background))
+        notes.show(self.standings.notes(self.run))
         mock = any(result.entry.mock for result in report.results)
         self.show_badge(Content.styled(MOCK_NOTICE * mock, f"bold {CAUTION}"))
         self.say(self._status(self.standings))
 
     def _fill(self, columns: dict[str, list[str]]) -> None:
-        dark, table = self.app.current_theme.dark, self.query_one(DataTable)
+        dark = self.app.current_theme.dark
         if self._rows == (rows := (dict(columns), self.size.width, dark)):
             return
         self._rows = rows
@@ -155,59 +150,53 @@ class ResultsScreen(Page):
             used = sum(max(map(len, (name, *cells))) + 2 for name, cells in columns.items())
             return self.size.width - used - 9
 
-        for name in _LEAST_NEEDED:
+        for name in _DROPPED_FIRST:
             if room() < min(_NARROWEST_ENTRY + self.size.width // 10, max(map(len, titles))):
                 columns.pop(name, None)
-        cursor, scrolled = table.cursor_row, table.scroll_y
-        table.clear(columns=True)
-        table.add_column("")
-        table.add_column("Entry", width=max(10, min(room(), max(map(len, titles)))))
-        table.add_columns(*(cell(name, right=True) for name in columns))
-        for row, title in enumerate(titles):
-            mark = cell(tables.letter(row), f"bold {colour(row, dark=dark)}")
-            numbers = (cell(cells[row], right=True) for cells in columns.values())
-            table.add_row(mark, cell(title), *numbers, height=None)
-        table.move_cursor(row=cursor, scroll=False)
-        table.scroll_y = scrolled
+        positions = range(len(titles))
+        cells = {
+            "": [cell(tables.letter(i), f"bold {colour(i, dark=dark)}") for i in positions],
+            "Entry": [cell(title) for title in titles],
+            **{name: [cell(text, right=True) for text in each] for name, each in columns.items()},
+        }
+        self.query_one(Table).show(cells, {"Entry": max(10, min(room(), max(map(len, titles))))})
 
     def _status(self, standings: Standings) -> Content:
-        report, background = standings.report, self.background
-        done, planned = (
-            sum(getattr(r, n) for r in report.results) for n in ("finished", "planned")
-        )
+        report, run = standings.report, self.run
+        done = sum(result.finished for result in report.results)
+        planned = sum(result.planned for result in report.results)
         detail = f" {done:,} of {planned:,} trials · {wording.cost(report.bill)}"
-        if background and (self.playing or not self._settled):
-            waits = filter(None, map(background.wait_of, list(background.waits)))
+        if run and (self.playing or not self._final):
+            waits = filter(None, map(run.wait_of, list(run.waits)))
             if wait := max(waits, default=None):
-                return plain(
-                    f"! Retrying in {math.ceil(wait[0])} s: {shorten(wait[1], 140)}", CAUTION
-                )
+                seconds, reason = math.ceil(wait[0]), shorten(wait[1], 140)
+                return plain(f"! Retrying in {seconds} s: {reason}", CAUTION)
             cap = f" of ${report.experiments[-1].limits.max_cost:g}" * bool(report.bill.known_cost)
             return Content.assemble(("▶ Running", "bold"), plain(detail + cap, MUTED))
         state = ("✓ Complete", f"bold {GOOD}") if report.complete else ("✗ Stopped", f"bold {BAD}")
-        if not report.complete and not background and not report.halted:
+        if not report.complete and not run and not report.halted:
             state = ("Unfinished", f"bold {CAUTION}")
         return Content.assemble(state, plain(f"{detail} · {self.folder}", MUTED))
 
     def action_stop(self) -> None:
-        if self.background:
-            self.background.stop()
+        if self.run:
+            self.run.stop()
 
     @work(exclusive=True)
     async def action_resume(self) -> None:
         with self.reporting_errors():
             if opening := await ask_to_resume(self.app, self.folder, game=False):
-                background = BackgroundRun(opening, isolate=True)
-                self.shell.background_runs.append(background)
-                await background.opened()
+                run = BackgroundRun(opening, isolate=True)
+                self.shell.started_runs.append(run)
+                await run.opened()
 
-    @on(DataTable.RowSelected)
+    @on(Table.RowSelected)
     @work(exclusive=True)
     async def action_trials(self) -> None:
         if self.standings is None:
             return
         report = self.standings.report
-        identity = report.results[self.query_one(DataTable).cursor_row].entry.identity
+        identity = report.results[self.query_one(Table).cursor_row].entry.identity
         folder, entry = next(
             (file.parent, index)
             for file, experiment in zip(report.files, report.experiments, strict=True)
@@ -241,10 +230,11 @@ class ResultsScreen(Page):
 
         async def go() -> None:
             (await shell.section("compare")).fill(config)
-            (await shell.section("prompts")).aim(str(config.task), agent)
+            (await shell.section("prompts")).select(str(config.task), agent)
 
+        # `go` may close this screen, which then cannot reach the app.
         shell = self.shell
-        shell.call_later(go)
+        self.app.call_later(go)
 
 
 _WRITERS = {

@@ -4,12 +4,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
 
-from rich.text import Text
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.content import Content
-from textual.widgets import DataTable
 
 from llmpsrl.core.text import shorten
 from llmpsrl.runs.store.folders import RUNS, PastRun, past_runs, viewable
@@ -19,7 +16,7 @@ from llmpsrl.tui.screens.replay import ReplayScreen
 from llmpsrl.tui.screens.results import ResultsScreen
 from llmpsrl.tui.text import MUTED, plain
 from llmpsrl.tui.widgets.dialogs import Choose
-from llmpsrl.tui.widgets.fields import cell
+from llmpsrl.tui.widgets.fields import Table, cell
 
 
 class RunsScreen(Page):
@@ -27,10 +24,8 @@ class RunsScreen(Page):
     Every game and comparison is a folder under runs/ in the working directory. Opening one reads
     its file and calls no model.
     """
-    DEFAULT_CSS = """
-    RunsScreen > DataTable { height: 1fr; background: $background; scrollbar-size: 1 1; }
-    """
-    AUTO_FOCUS = "DataTable"
+    DEFAULT_CSS = "RunsScreen > Table { height: 1fr; }"
+    AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "view", "View", tooltip="Open this run (also enter)"),
         Binding("r", "resume", "Resume", tooltip="Resume this run, or add trials"),
@@ -43,7 +38,7 @@ class RunsScreen(Page):
         self._view = view
 
     def body(self) -> ComposeResult:
-        yield DataTable[Text](cursor_type="row")
+        yield Table()
 
     def on_screen_resume(self) -> None:
         if self._view:
@@ -60,27 +55,22 @@ class RunsScreen(Page):
         self.runs = await off_loop(past_runs)
         self._fill()
         if not self.runs:
-            self.say(
-                plain(f"There is no run in {RUNS}/ yet. Press 1 to play or 2 to compare.", MUTED)
-            )
+            self.say(plain(f"No runs in {RUNS}/ yet. Press 1 to play or 2 to compare.", MUTED))
 
     def _fill(self) -> None:
-        table = self.query_one(DataTable)
-        cursor = table.cursor_row
         rows = [self._describe(run) for run in self.runs]
-        table.clear(columns=True)
-        table.add_columns("Started", "Task", "State", "Entries")
-        used = sum(max((len(row[column]) for row in rows), default=0) for column in range(3))
-        for row in rows:
-            entries = shorten(row[3], max(12, self.size.width - used - 10))
-            table.add_row(*map(cell, (*row[:3], entries)))
-        table.move_cursor(row=cursor)
+        names = ("Started", "Task", "State")
+        columns = {name: [cell(row[i]) for row in rows] for i, name in enumerate(names)}
+        used = sum(max(map(len, cells), default=0) for cells in columns.values())
+        room = max(12, self.size.width - used - 10)
+        columns["Entries"] = [cell(shorten(row[3], room)) for row in rows]
+        self.query_one(Table).show(columns, wrap={})
 
     def _describe(self, run: PastRun) -> tuple[str, str, str, str]:
-        experiment, background = run.experiment, self.shell.background_run_of(run.folder)
+        experiment, ours = run.experiment, self.shell.started_run(run.folder)
         state = f"✓ {experiment.trials:,} {experiment.unit}{'s' * (experiment.trials > 1)}"
         if not run.complete:
-            sign = "▶" if background and not background.over.is_set() else "✗"
+            sign = "▶" if ours and ours.playing else "✗"
             state = f"{sign} {run.finished:,} of {run.planned:,}"
         started = f"{datetime.fromisoformat(experiment.created).astimezone():%Y-%m-%d %H:%M}"
         labels = ", ".join(entry.label for entry in experiment.entries)
@@ -88,15 +78,15 @@ class RunsScreen(Page):
 
     @property
     def _chosen(self) -> PastRun | None:
-        row = self.query_one(DataTable).cursor_row
+        row = self.query_one(Table).cursor_row
         return self.runs[row] if 0 <= row < len(self.runs) else None
 
-    @on(DataTable.RowHighlighted)
+    @on(Table.RowHighlighted)
     def _explain(self) -> None:
         if run := self._chosen:
-            self.say(Content.assemble(plain(str(run.folder)), plain(f" · {run.progress}", MUTED)))
+            self.say(plain(str(run.folder)) + plain(f" · {run.progress}", MUTED))
 
-    @on(DataTable.RowSelected)
+    @on(Table.RowSelected)
     def action_view(self) -> None:
         if run := self._chosen:
             self._open(run.folder)

@@ -25,10 +25,9 @@ from llmpsrl.tui.state.background_run import BackgroundRun
 from llmpsrl.tui.state.preview import RunPreview
 from llmpsrl.tui.text import BAD, MUTED, plain
 from llmpsrl.tui.widgets import menus
-from llmpsrl.tui.widgets.dialogs import Choose, Confirm
-from llmpsrl.tui.widgets.editors import LineEditor
+from llmpsrl.tui.widgets.dialogs import Choose, Confirm, LineEditor
 from llmpsrl.tui.widgets.fields import Checklist, Field, Picker
-from llmpsrl.tui.widgets.panel import Panel
+from llmpsrl.tui.widgets.panels import Panel
 
 _NUMBERS = {
     "trials": "Trials",
@@ -44,9 +43,9 @@ class SetupScreen(Page):
     ABOUT = """
     Tick agents and models with space or the mouse. Each prompted agent runs with each model, and
     all of them meet the same hidden instances. ✓ marks a model that is ready. The estimate comes
-    from a rehearsal on the mock, and costs nothing. ¶ [b]Set[/] overrides the task's parameters,
+    from a trial on the mock, and costs nothing. ¶ [b]Set[/] overrides the task's parameters,
     as in states=6 horizon=20. [b]Prompts[/] takes folders of templates to compare, where default
-    stands for the task's own.
+    stands for the task's prompts.
     """
     DEFAULT_CSS = """
     SetupScreen {
@@ -86,14 +85,16 @@ class SetupScreen(Page):
         """Settings of an earlier run that the form has no field for."""
 
     def body(self) -> ComposeResult:
+        def line(label: str, name: str, hint: str) -> Field:
+            return Field(label, LineEditor(placeholder=hint, id=name, compact=True))
+
         def number(name: str) -> Field:
             default = RunConfig.model_fields[name].default
-            hint = "the task's" if default is None else f"{default:g}"
-            return Field(_NUMBERS[name], LineEditor(placeholder=hint, id=name, compact=True))
+            return line(_NUMBERS[name], name, "the task's" if default is None else f"{default:g}")
 
         with HorizontalGroup():
             yield Field("Task", Picker("wordle", menus.ask_task, "task"))
-            yield Field("Set", LineEditor(placeholder="key=value …", id="set", compact=True))
+            yield line("Set", "set", "key=value …")
         with Horizontal(id="lists"):
             yield Checklist("Agents", "a adds", "agents")
             yield Checklist("Models", "✓ ready · m adds", "models")
@@ -101,13 +102,10 @@ class SetupScreen(Page):
             yield from map(number, ("trials", "episodes", "seed"))
         with HorizontalGroup():
             yield from map(number, ("max_cost", "concurrency"))
-            yield Field(
-                "", Button("Start", "primary", id="start", action="screen.start", compact=True)
-            )
+            start = Button("Start", "primary", id="start", action="screen.start", compact=True)
+            yield Field("", start)
         with HorizontalGroup():
-            yield Field(
-                "Prompts", LineEditor(placeholder=DEFAULT_PROMPTS, id="prompts", compact=True)
-            )
+            yield line("Prompts", "prompts", DEFAULT_PROMPTS)
         yield Panel("Estimate", id="estimate")
         yield Panel("The same from a shell", id="command")
 
@@ -135,7 +133,7 @@ class SetupScreen(Page):
         self._offer_agents()
 
     def compare_prompts(self, task: str, agent: str, folder: str) -> None:
-        """Old beside new. The models, trials and seed stay as they were last set."""
+        """Compare the default prompts with a folder's. The models, trials and seed stay."""
         if task != self.query_one(Picker).value:
             self.query_one(Picker).show(task)
             self._task_changed()
@@ -145,8 +143,8 @@ class SetupScreen(Page):
         self._field("prompts").value = shlex.join([DEFAULT_PROMPTS, folder])
         self._estimate()
 
-    def _config(self) -> "partial[RunPreview]":
-        """Read the form now, for the slow part to be done later."""
+    def _read_form(self) -> "partial[RunPreview]":
+        """Read the fields now, and return the slow work of making a preview from them."""
         given = {name: self._field(name).value.strip() for name in (*_NUMBERS, "set", "prompts")}
         ticked = {name: self._list(name).ticked for name in ("agents", "models")}
         return partial(_preview, self.query_one(Picker).value, given, {**self._carried, **ticked})
@@ -159,7 +157,7 @@ class SetupScreen(Page):
 
     @work(exclusive=True, group="task")
     async def _offer_agents(self) -> None:
-        """Only those that fit the task."""
+        """List only the agents that fit the task."""
         agents = self._list("agents")
         try:
             fitting = await off_loop(menus.fitting_agents, self.query_one(Picker).value)
@@ -178,7 +176,7 @@ class SetupScreen(Page):
         estimate.show(Content.styled("Estimating…", MUTED))
         await asyncio.sleep(_SECONDS_TO_SETTLE * self.shell.pace)
         try:
-            self.preview = await off_loop(self._config())
+            self.preview = await off_loop(self._read_form())
         except LlmpsrlError as error:
             estimate.show(plain(f"✗ {error}", BAD))
             command.show(Content())
@@ -219,8 +217,8 @@ class SetupScreen(Page):
     async def action_start(self) -> None:
         self.say(Content.styled("Starting…", MUTED))
         try:
-            # Afresh, since a task or a prompt may have changed on disk.
-            preview = await off_loop(self._config())
+            # Made again, since a task or a prompt may have changed on disk.
+            preview = await off_loop(self._read_form())
             question = Confirm("Start the comparison", f"{preview.summary()}\n{preview.cap()}")
             agreed = await may_download(self.app, preview.experiment)
             if agreed and not preview.free:
@@ -229,16 +227,15 @@ class SetupScreen(Page):
                 await self._start(preview)
             self.say(Content())
         except LlmpsrlError as error:
-            self.complain(error)
+            self.show_error(error)
 
     async def _start(self, preview: RunPreview) -> None:
-        background = BackgroundRun(
-            partial(Run.start, preview.config, lambda _: preview.experiment), isolate=True
-        )
-        self.shell.background_runs.append(background)
-        await background.opened()
-        assert background.folder
-        self.app.push_screen(ResultsScreen(background.folder, preview.earlier))
+        opening = partial(Run.start, preview.config, lambda _: preview.experiment)
+        run = BackgroundRun(opening, isolate=True)
+        self.shell.started_runs.append(run)
+        await run.opened()
+        assert run.folder
+        self.app.push_screen(ResultsScreen(run.folder, preview.earlier))
 
 
 def _preview(task: str, typed: dict[str, str], chosen: dict[str, Any]) -> RunPreview:
@@ -257,7 +254,7 @@ def _preview(task: str, typed: dict[str, str], chosen: dict[str, Any]) -> RunPre
 
 
 def _words(text: str) -> list[str]:
-    """As a shell would split them, except that a backslash is part of a path."""
+    """Split text as a shell would, except that a backslash is part of a path."""
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
     return list(lexer)

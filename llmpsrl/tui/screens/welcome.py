@@ -1,4 +1,4 @@
-"""The first frame. It needs only Textual, and stands in while the rest is loading."""
+"""The first frame. It imports only Textual, so it can be shown while the rest is loading."""
 
 from textual import events
 from textual.app import ComposeResult
@@ -10,7 +10,7 @@ from textual.widgets import Static
 from llmpsrl.tui.boards.tiles import draw_invitation
 from llmpsrl.tui.screens.page import SectionBar
 from llmpsrl.tui.text import KEY, MUTED, lines
-from llmpsrl.tui.widgets.canvas import Canvas
+from llmpsrl.tui.widgets.panels import Canvas
 
 _LOOP = Content.from_markup(
     f"""[b]Watch an agent explore like a Bayesian[/]
@@ -31,13 +31,8 @@ class Welcome(Horizontal):
     """
 
     def __init__(self, game: Content) -> None:
-        super().__init__()
-        self._first = game
-
-    def compose(self) -> ComposeResult:
-        yield Canvas(draw_invitation)
-        with VerticalScroll(can_focus=False):
-            yield Static(lines(_LOOP, self._first))
+        text = VerticalScroll(Static(lines(_LOOP, game)), can_focus=False)
+        super().__init__(Canvas(draw_invitation), text)
 
     def offer(self, game: Content) -> None:
         self.query_one(Static).update(lines(_LOOP, game))

@@ -1,4 +1,4 @@
-"""Play a run on a thread and an event loop of its own, so that the interface never waits for it."""
+"""Play a run on a separate thread and event loop, so that the interface never waits for it."""
 
 import asyncio
 import threading
@@ -14,7 +14,7 @@ from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.events import Event, Halted, Listener, Notice, Waiting
 from llmpsrl.runs.play.recorder import Gate
 from llmpsrl.runs.run import Run
-from llmpsrl.tui.background import showable
+from llmpsrl.tui.background import as_llmpsrl_error
 
 
 class BackgroundRun:
@@ -32,10 +32,10 @@ class BackgroundRun:
         self.notices: list[str] = []
         self.retries: Counter[int] = Counter()
         self.waits: dict[int, tuple[float, str]] = {}
-        """By entry: until when, by `time.monotonic`, and why."""
+        """For each entry that waits to retry: the `time.monotonic` of the retry, and the reason."""
         self.halted: dict[int, str] = {}
         self.reasons: list[str] = []
-        """Why the run stopped short, if it was not told to."""
+        """Why the run stopped short, unless `stop` stopped it."""
         self.over = threading.Event()
         self._opened: Future[Experiment] = Future()
         self._opened.set_running_or_notify_cancel()
@@ -43,6 +43,10 @@ class BackgroundRun:
         self._stopping = False
         self._task: asyncio.Task[None] | None = None
         threading.Thread(target=self._main, args=(opening,), daemon=True).start()
+
+    @property
+    def playing(self) -> bool:
+        return not self.over.is_set()
 
     async def opened(self) -> Experiment:
         """Raises what starting or resuming the run raised."""
@@ -57,7 +61,7 @@ class BackgroundRun:
                     self._task.get_loop().call_soon_threadsafe(self._task.cancel)
 
     def call(self, action: Callable[[], None]) -> None:
-        """Do something on the run's own loop, and wait for it."""
+        """Call a function on the run's loop, and wait for it."""
 
         async def act() -> None:
             action()
@@ -75,9 +79,9 @@ class BackgroundRun:
         except asyncio.CancelledError:
             pass
         except BaseException as error:
-            self.reasons = [str(showable(error))]
+            self.reasons = [str(as_llmpsrl_error(error))]
             if not self._opened.done():
-                self._opened.set_exception(showable(error))
+                self._opened.set_exception(as_llmpsrl_error(error))
         finally:
             self.over.set()
 
@@ -85,9 +89,9 @@ class BackgroundRun:
         self._task = asyncio.current_task()
         if self._stopping:
             raise asyncio.CancelledError
-        self.reasons = await run.play(self._hear, gate=self._gate, isolate=self._isolate)
+        self.reasons = await run.play(self._receive, gate=self._gate, isolate=self._isolate)
 
-    def _hear(self, event: Event) -> None:
+    def _receive(self, event: Event) -> None:
         match event:
             case Waiting(place, seconds, reason):
                 self.retries[place.entry] += 1
@@ -103,4 +107,4 @@ class BackgroundRun:
         """The seconds until an entry's next attempt and the reason, while it is waiting."""
         until, reason = self.waits.get(entry, (0.0, ""))
         left = until - time.monotonic()
-        return (left, reason) if left > 0 and not self.over.is_set() else None
+        return (left, reason) if left > 0 and self.playing else None

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -19,6 +20,8 @@ from llmpsrl.runs.play.dry_run import play_on_mock
 _TRACER = "\x01"
 """Put before a template, to find the calls that were rendered from it."""
 _MOST_CHARACTERS = 200_000
+_SAVING = threading.Lock()
+"""A cancelled save goes on in its thread, so the next one may start before it ends."""
 
 
 @dataclass
@@ -35,7 +38,7 @@ class TemplateDraft:
 
     @classmethod
     def open(cls, name: str, folder: Path, default: str) -> "TemplateDraft":
-        """From the person's own file, if the folder has one."""
+        """Start from the user's file, if the folder has one."""
         file = _file_of(name, folder)
         on_disk = _read(file)
         text = printable(default if on_disk is None else read_template(file))
@@ -56,7 +59,11 @@ class TemplateDraft:
         return _read(self.file) not in (None, self.on_disk, self.text)
 
     def save(self) -> Path | None:
-        """Gives the copy that was kept, if the file held text that this editor did not write."""
+        """Return the backup, which is made if the file held text not written by this editor."""
+        with _SAVING:
+            return self._write()
+
+    def _write(self) -> Path | None:
         text, held, copy = self.text, _read(self.file), None
         try:
             target = self.file.resolve()
@@ -77,7 +84,7 @@ class TemplateDraft:
 
 
 def _file_of(name: str, folder: Path) -> Path:
-    """A template may have any of several names, and the person's own is kept."""
+    """A template's file may have one of several names. An existing file keeps its name."""
     with suppress(BadInput):
         if found := Prompts({name: ""}).templates_in(folder).get(name):
             return found
@@ -89,9 +96,9 @@ def _read(file: Path) -> str | None:
 
 
 def preview(experiment: Experiment, name: str, text: str) -> tuple[Message, ...]:
-    """What a model would be sent in the second episode of a rehearsal on the mock.
+    """What a model would be sent in the second episode of a trial on the mock.
 
-    A template of macros shows in the last call. Raises `BadInput` for a faulty one.
+    For a template of macros, this is the last call. A faulty template raises `BadInput`.
     """
     file = f"{name.rpartition('/')[2]}.jinja"
     prompts: Prompts = experiment.prompts_of(experiment.entries[0]).replace(name, text, file)
@@ -99,8 +106,8 @@ def preview(experiment: Experiment, name: str, text: str) -> tuple[Message, ...]
     traced = PromptSet(name="draft", sources=sources, files=dict(prompts.files))
     brief = experiment.model_copy(update={"prompt_sets": (traced,), "episodes": 2})
     calls = [call.messages for call in asyncio.run(play_on_mock(brief, 0)).calls]
-    own = [messages for messages in calls if any(_TRACER in message.text for message in messages)]
-    if not own and "{% macro" in text:
-        own = calls
-    shown = own[-1] if own else ()
-    return tuple(Message(role, said.replace(_TRACER, "").strip()) for role, said in shown)
+    found = [call for call in calls if any(_TRACER in message.text for message in call)]
+    if not found and "{% macro" in text:
+        found = calls
+    shown = found[-1] if found else ()
+    return tuple(Message(role, text.replace(_TRACER, "").strip()) for role, text in shown)

@@ -13,12 +13,12 @@ from llmpsrl.runs.run import Run
 from llmpsrl.tui.state.background_run import BackgroundRun
 from llmpsrl.tui.state.trial import TrialState, reference_entry
 
-_GLANCE = 0.02
-"""Seconds between looks at the controls while a turn is held."""
+_POLL_SECONDS = 0.02
+"""How often a held turn checks whether it may start."""
 
 
-def seconds_a_turn(experiment: Experiment) -> float:
-    """Slow enough to read where there are few turns, and brisk where there are hundreds."""
+def seconds_per_turn(experiment: Experiment) -> float:
+    """A pace that is slow enough to read with few turns, and fast with hundreds."""
     turns = experiment.episodes * (experiment.traits.horizon + 2)
     return min(1.1, max(0.15, 25 / turns))
 
@@ -30,29 +30,30 @@ class Game:
         """`earlier` is the same game before it stopped, whose turns are not waited for again."""
         self.pace, self.paused = pace, paused
         self.held: Turn | None = None
+        """The turn that is waiting to start."""
         self.role: str | None = None
         """The role that is at work, or is next."""
         self.since = time.monotonic()
         self.over = False
-        """The run had closed when its events were last taken in."""
+        """Whether the run had closed at the last `catch_up`."""
         self.episode = 0
         self.editable = False
         self.rejection = ""
         self.typed_secret: str | None = earlier.typed_secret if earlier else None
-        self.trial_state: TrialState | None = None
+        self.trial: TrialState | None = None
         self._reference: list[float] | None = earlier._reference if earlier else None
         self._seen_turns = earlier._turns if earlier else 0
         self._turns: int = 0
         self._steps_asked = self._steps_taken = 0
-        self._beat = self._released = 0.0
+        self._turn_seconds = self._released = 0.0
         self._events: deque[Event | Turn] = deque()
-        self.background = BackgroundRun(opening, self._events.append, self._gate)
+        self.run = BackgroundRun(opening, self._events.append, self._gate)
 
     async def opened(self) -> TrialState:
-        experiment = await self.background.opened()
-        self._beat = seconds_a_turn(experiment)
-        self.trial_state = TrialState(experiment, experiment.entries[0], self._reference)
-        return self.trial_state
+        experiment = await self.run.opened()
+        self._turn_seconds = seconds_per_turn(experiment)
+        self.trial = TrialState(experiment, experiment.entries[0], self._reference)
+        return self.trial
 
     def step(self) -> None:
         """Pause, or if already paused let one role take its turn."""
@@ -68,35 +69,35 @@ class Game:
                 raise BadInput("The game has moved on. Pause it, then edit the belief.")
             self.held.edit_belief(text)
 
-        self.background.call(edit)
+        self.run.call(edit)
 
     def catch_up(self) -> bool:
-        """Take in all that has happened since the last call, and say whether anything had."""
-        self.over = self.background.over.is_set()
-        trial_state, count = self.trial_state, len(self._events)
-        if trial_state is None:
+        """Apply the events since the last call, and return whether there were any."""
+        self.over = self.run.over.is_set()
+        trial, count = self.trial, len(self._events)
+        if trial is None:
             return False
         for _ in range(count):
             match event := self._events.popleft():
                 case Turn(phase=phase):
                     self.episode = event.episode
                     self.editable = event.edit_belief is not None
-                    roles = (role for role, due in trial_state.entry.phases.items() if due == phase)
+                    roles = (role for role, due in trial.entry.phases.items() if due == phase)
                     self.role, self.since, self.rejection = next(roles, None), time.monotonic(), ""
                 case Asking(place):
                     self.role, self.since = place.role, time.monotonic()
                 case Answered(call):
-                    trial_state.hear(call)
+                    trial.receive(call)
                 case Rejected(_, fault):
                     self.rejection = fault
-                case Finished(entry, scores) if entry == reference_entry(trial_state.experiment):
-                    trial_state.reference = self._reference = scores.regret[0].tolist()
+                case Finished(entry, scores) if entry == reference_entry(trial.experiment):
+                    trial.reference = self._reference = scores.regret[0].tolist()
                 case TrialEvent():
-                    trial_state.hear(event)
+                    trial.receive(event)
         return count > 0
 
     async def _gate(self, turn: Turn) -> None:
-        """Runs on the run's loop. A model's own slowness counts towards the pace."""
+        """Runs on the run's loop. The time that a model takes counts towards the pause."""
         self._events.append(turn)
         self._turns += 1
         if self._turns < self._seen_turns:
@@ -104,7 +105,7 @@ class Game:
         self.held = turn
         try:
             while not self._may_go():
-                await asyncio.sleep(_GLANCE)
+                await asyncio.sleep(_POLL_SECONDS)
         finally:
             self.held, self._released = None, time.monotonic()
 
@@ -112,6 +113,6 @@ class Game:
         if self._steps_taken < self._steps_asked:
             self._steps_taken += 1
             return True
-        if self.trial_state is None or self.paused:
+        if self.trial is None or self.paused:
             return False
-        return time.monotonic() >= self._released + self._beat * self.pace
+        return time.monotonic() >= self._released + self._turn_seconds * self.pace

@@ -62,15 +62,15 @@ class GameChoice:
     def _models(self) -> list[ModelSpec]:
         """The chosen one, and those that the agent names for its roles."""
         given = parse_agent(self.agent).given
-        own = (value for key, value in given.items() if key.endswith(".model"))
-        return [read_model(model) for model in (self.model, *own)]
+        named = (value for key, value in given.items() if key.endswith(".model"))
+        return [read_model(model) for model in (self.model, *named)]
 
     @property
     def is_mock(self) -> bool:
         return all(model.provider == "mock" for model in self._models)
 
     @property
-    def cast(self) -> str:
+    def model_names(self) -> str:
         return " + ".join(dict.fromkeys(model.name for model in self._models))
 
     def introduce(self) -> Content:
@@ -83,9 +83,9 @@ class GameChoice:
             for key, name, value in rows
         ]
         demo = Content.assemble(("\nd ", KEY), "watch a recording of a real model")
-        return lines(*settings, Content(), self._terms(), demo)
+        return lines(*settings, Content(), self._cost_notice(), demo)
 
-    def _terms(self) -> Content:
+    def _cost_notice(self) -> Content:
         if self.is_mock:
             return Content.assemble(
                 ("The mock is not a language model:", f"bold {CAUTION}"),

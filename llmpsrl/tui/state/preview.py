@@ -30,7 +30,7 @@ class RunPreview:
 
     @classmethod
     def of(cls, config: RunConfig) -> "RunPreview":
-        """Rehearses on the mock, so call it off the event loop."""
+        """This plays a trial on the mock, so call it off the event loop."""
         experiment = resolve(config)
         config, earlier = reuse(config)
         if earlier:
@@ -79,7 +79,6 @@ class RunPreview:
         )
 
     def command(self) -> str:
-        joined = (
-            f"\nllmpsrl report {shlex.quote(str(self.earlier))} NEW_RUN" if self.earlier else ""
-        )
-        return self.config.command() + joined
+        if self.earlier is None:
+            return self.config.command()
+        return f"{self.config.command()}\nllmpsrl report {shlex.quote(str(self.earlier))} NEW_RUN"

@@ -8,15 +8,7 @@ from pathlib import Path
 from llmpsrl.core.errors import BadInput
 from llmpsrl.llm.billing.journal import Call
 from llmpsrl.runs.config.experiment import Experiment
-from llmpsrl.runs.events import (
-    Abandoned,
-    Noted,
-    Scores,
-    Stepped,
-    TrialBegan,
-    TrialEnded,
-    TrialEvent,
-)
+from llmpsrl.runs.events import Abandoned, Scores, Stepped, TrialBegan, TrialEnded, TrialEvent
 from llmpsrl.runs.store.reader import RunReader
 from llmpsrl.tui.state.trial import TrialState, reference_entry
 
@@ -26,7 +18,7 @@ NO_STEPS = "This agent plays many trials at once, and stores each episode's scor
 
 @dataclass(frozen=True)
 class Frame:
-    """One call and what came of it, or one thing that code did."""
+    """One call and its results, or one thing that code did."""
 
     events: list[TrialEvent | Call]
 
@@ -41,21 +33,18 @@ class Recording:
     entry: int
     trial: int
     trials: list[int]
-    """Those of the same entry that can be opened."""
+    """The trials of the same entry that can be opened."""
     reference: list[float] | None
     frames: list[Frame]
 
     @classmethod
     def read(cls, folder: Path, entry: int | None = None, trial: int | None = None) -> "Recording":
-        """Left out, the entry and the trial are the first that have steps."""
+        """By default, read the first trial of the first entry that stores steps."""
         with RunReader.open(folder) as run:
             experiment = run.experiment()
             if entry is None:
                 entry = next((i for i, each in enumerate(experiment.entries) if each.textual), 0)
-            scores = run.scores(entry, experiment.episodes)
-            trials = openable(run, entry, scores)
-            if not trials:
-                raise BadInput(f"No trial of {experiment.entries[entry].label} has begun.")
+            scores, trials = begun_trials(run, experiment, entry)
             trial = trials[0] if trial is None else trial
             if experiment.entries[entry].textual:
                 events = run.timeline(entry, trial)
@@ -72,12 +61,17 @@ class Recording:
         return TrialState(self.experiment, self.experiment.entries[self.entry], self.reference)
 
 
-def openable(run: RunReader, entry: int, scores: Scores) -> list[int]:
-    return sorted({*scores.trials.tolist(), *(t for e, t in run.begun() if e == entry)})
+def begun_trials(run: RunReader, experiment: Experiment, entry: int) -> tuple[Scores, list[int]]:
+    """The scores of an entry's finished trials, and the numbers of all that have begun."""
+    scores = run.scores(entry, experiment.episodes)
+    trials = sorted({*scores.trials.tolist(), *(t for e, t in run.begun() if e == entry)})
+    if not trials:
+        raise BadInput(f"No trial of {experiment.entries[entry].label} has begun.")
+    return scores, trials
 
 
 def last_change(folder: Path) -> list[tuple[int, int]]:
-    """Differs whenever anyone has written to the run."""
+    """A value that changes whenever any process writes to the run."""
     stamps = []
     for file in sorted(folder.glob("*.sqlite*")):
         with suppress(OSError):
@@ -96,10 +90,6 @@ def _reference(
     return next(iter(scores.regret[scores.trials == trial].tolist()), None)
 
 
-def _topic(event: TrialEvent | Call) -> str | None:
-    return event.topic if isinstance(event, Noted) else None
-
-
 def _from_scores(
     experiment: Experiment, entry: int, trial: int, scores: Scores
 ) -> Iterator[TrialEvent | Call]:
@@ -108,9 +98,8 @@ def _from_scores(
     solved, episode = False, 0
     pairs = zip(scores.regret[row].tolist(), scores.reward[row].tolist(), strict=True)
     for episode, (regret, reward) in enumerate(pairs):
-        yield Stepped(
-            entry, trial, episode, 0, "", "episode", f"regret {regret:.4g}", reward, regret
-        )
+        observation = f"regret {regret:.4g}"
+        yield Stepped(entry, trial, episode, 0, "", "episode", observation, reward, regret)
         if solved := experiment.traits.game and reward > 0:
             break
     yield TrialEnded(entry, trial, episode, 0, solved, None)
@@ -119,8 +108,9 @@ def _from_scores(
 def _cut(events: Sequence[TrialEvent | Call]) -> list[Frame]:
     frames, has_result = [Frame([])], False
     for event in events:
-        result = isinstance(event, Stepped | Abandoned) or _topic(event) in _RESULTS
-        opens_trial = len(frames) == 1 and _topic(event) == "belief"
+        topic = getattr(event, "topic", None)
+        result = isinstance(event, Stepped | Abandoned) or topic in _RESULTS
+        opens_trial = len(frames) == 1 and topic == "belief"
         if isinstance(event, Call) or (result and has_result and not opens_trial):
             frames.append(Frame([]))
             has_result = False

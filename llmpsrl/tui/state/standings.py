@@ -56,11 +56,11 @@ class Standings:
         columns["Cost"] = [wording.cost(bill) for bill in bills]
         newest = {entry.identity: i for i, entry in enumerate(report.experiments[-1].entries)}
         for result in results:
-            _ = result.curve
+            _ = result.curve  # Computed and cached here, off the event loop.
         return cls(report, columns, [newest.get(result.entry.identity) for result in results])
 
     def chart(self, width: int, height: int, *, dark: bool) -> list[Content]:
-        """With a bar every so often for the 95% interval."""
+        """The curves, with upright bars at intervals for their 95% confidence bands."""
         drawn = [
             Line(tables.letter(i), colour(i, dark=dark), result.curve.mean, result.curve.band)
             for i, result in enumerate(self.report.results)
@@ -74,24 +74,24 @@ class Standings:
         texts = (Text.assemble(*((part.text, part.style or "") for part in row)) for row in rows)
         return [Content.from_rich_text(text) for text in texts]
 
-    def retries(self, background: BackgroundRun | None) -> list[str]:
-        """Runs do not store them, so only one that this app has played has any to show."""
+    def retries(self, run: BackgroundRun | None) -> list[str]:
+        """Runs do not store retries, so they are known only for a run that this app played."""
         cells = []
         for entry in self.entries:
-            if background is None or entry is None:
+            if run is None or entry is None:
                 cells.append(wording.NONE)
-            elif wait := background.wait_of(entry):
-                cells.append(f"{background.retries[entry]}, {math.ceil(wait[0])} s")
+            elif wait := run.wait_of(entry):
+                cells.append(f"{run.retries[entry]}, {math.ceil(wait[0])} s")
             else:
-                cells.append(f"{background.retries[entry]}" + " ✗" * (entry in background.halted))
+                cells.append(f"{run.retries[entry]}" + " ✗" * (entry in run.halted))
         return cells
 
-    def notes(self, background: BackgroundRun | None) -> Content:
+    def notes(self, run: BackgroundRun | None) -> Content:
         report = self.report
-        stops = [*background.halted.values(), *background.reasons] if background else report.halted
+        stops = [*run.halted.values(), *run.reasons] if run else report.halted
         names = {result.label: tables.letter(i) for i, result in enumerate(report.results)}
         differences = tables.differences(report, names).rows[:_MOST_COMPARISONS]
-        warnings = [*(background.notices if background else ()), *report.warnings]
+        warnings = [*(run.notices if run else ()), *report.warnings]
         return lines(
             *(plain(f"✗ {reason}", BAD) for reason in dict.fromkeys(stops)),
             *(plain("{}: {} ({}), p {}: {}".format(*row.cells)) for row in differences),
@@ -101,7 +101,7 @@ class Standings:
 
 
 def _title(result: Result, report: Report) -> str:
-    """Short: the screen's badge says what the mock is, and prompts tell joined runs apart."""
+    """A short label. The screen's badge explains the mock, and prompts distinguish joined runs."""
     entry = result.entry
     namesakes = [other.entry for other in report.results if other.entry.label == entry.label]
     by_prompts = len({other.prompts for other in namesakes}) == len(namesakes) > 1

@@ -1,4 +1,4 @@
-"""What is known of one trial so far. A live game and a replay build it from the same moments."""
+"""What is known of one trial so far. A live game and a replay build it from the same events."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -20,13 +20,13 @@ class TrialState:
     episode: int = 0
     belief: str = ""
     earlier_belief: str | None = None
-    """Before the last update or edit."""
+    """The belief before the last update or edit."""
     belief_episode: int = 0
     edited: bool = False
     hypothesis: str = ""
     hypothesis_episode: int | None = None
     reason: str = ""
-    """For the last step."""
+    """The reason that the agent gave for the last step."""
     advice: list[str] = field(default_factory=list)
     exact: str = ""
     warning: str = ""
@@ -44,7 +44,7 @@ class TrialState:
     cost: float | None = 0.0
     _next_reason: str = ""
 
-    def hear(self, event: TrialEvent | Call) -> None:
+    def receive(self, event: TrialEvent | Call) -> None:
         match event:
             case Call():
                 self.calls += 1

@@ -6,7 +6,7 @@ from textual.await_complete import AwaitComplete
 from textual.await_remove import AwaitRemove
 from textual.screen import Screen
 
-# Textual takes a class's styles from its first base that is a widget, so at run time this is none.
+# Textual takes a class's styles from its first base that is a widget, so at run time use `object`.
 if TYPE_CHECKING:
     _Screen = Screen[Any]
 else:
@@ -14,7 +14,7 @@ else:
 
 
 class ClosesSafely(_Screen):
-    """List it before a screen's other bases."""
+    """A mixin. List it before a screen's other bases."""
 
     def dismiss(self, result: Any = None) -> AwaitComplete:
         """Textual closes whichever screen is on top, so a key held down would close the next."""

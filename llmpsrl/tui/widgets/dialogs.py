@@ -1,4 +1,7 @@
-"""Small questions, asked over the current screen. Escape always cancels."""
+"""Dialogs over the current screen, which escape always cancels, and their text fields.
+
+The fields remove control characters from whatever is pasted into them.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple, TypeVar
@@ -12,17 +15,28 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList, Static, TextArea
 from textual.widgets.option_list import Option
+from textual.widgets.text_area import Edit, EditResult
 
 from llmpsrl.core.errors import LlmpsrlError
 from llmpsrl.core.text import printable
 from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.text import BAD, MUTED, plain
 from llmpsrl.tui.widgets.closing import ClosesSafely
-from llmpsrl.tui.widgets.editors import LineEditor, TextEditor
 
 T = TypeVar("T")
 Check = Callable[[str], object]
 """Runs off the event loop, and raises `LlmpsrlError` to keep the dialog open with its message."""
+
+
+class LineEditor(Input):
+    def validate_value(self, value: str) -> str:
+        return printable(value)
+
+
+class TextEditor(TextArea):
+    def edit(self, edit: Edit) -> EditResult:
+        edit.text = printable(edit.text.replace("\r\n", "\n").replace("\r", "\n"))
+        return super().edit(edit)
 
 
 class Dialog(ClosesSafely, ModalScreen[T | None]):
@@ -67,22 +81,21 @@ class Dialog(ClosesSafely, ModalScreen[T | None]):
             with HorizontalGroup(id="buttons"):
                 if self.ACCEPT:
                     yield Button(self.ACCEPT, "primary", action="screen.accept", compact=True)
-                yield Button(
-                    "Cancel" if self.ACCEPT else "Close", action="screen.cancel", compact=True
-                )
+                label = "Cancel" if self.ACCEPT else "Close"
+                yield Button(label, action="screen.cancel", compact=True)
 
     def action_cancel(self) -> None:
         self.dismiss(None)
 
     @work(exclusive=True)
-    async def settle(self, answer: Callable[[], T]) -> None:
-        """Close with the answer, or stay open and show what is wrong with it."""
+    async def submit(self: "Dialog[str]", text: str, check: Check) -> None:
+        """Close with the text, or stay open and show what the check finds wrong with it."""
         try:
-            result = await off_loop(answer)
+            await off_loop(check, text)
         except LlmpsrlError as error:
             self.query_one("#fault", Static).update(plain(f"✗ {error}", BAD))
         else:
-            self.dismiss(result)
+            self.dismiss(text)
 
 
 class Palette(ClosesSafely, CommandPalette):
@@ -155,22 +168,15 @@ class Choose(Dialog[str]):
 
     @on(OptionList.OptionSelected)
     def _picked(self, picked: OptionList.OptionSelected) -> None:
-        self._answer(self._choices[picked.option_index].value)
+        self.submit(self._choices[picked.option_index].value, self._check)
 
     @on(Input.Submitted)
     def action_accept(self) -> None:
         typed = self.query_one(Input).value.strip()
         if typed or not self._choices:
-            self._answer(typed)
+            self.submit(typed, self._check)
         else:
             self.query_one(OptionList).action_select()
-
-    def _answer(self, text: str) -> None:
-        def checked() -> str:
-            self._check(text)
-            return text
-
-        self.settle(checked)
 
 
 class Confirm(Dialog[bool]):
@@ -205,13 +211,10 @@ class EditText(Dialog[str]):
 
     def action_accept(self) -> None:
         text = self.query_one(TextArea).text
-
-        def applied() -> str:
-            if text != printable(self._text):
-                self._apply(text)
-            return text
-
-        self.settle(applied)
+        if text == printable(self._text):
+            self.dismiss(text)
+        else:
+            self.submit(text, self._apply)
 
 
 class Read(Dialog[None]):

@@ -13,8 +13,8 @@ _LONGEST = 200_000
 
 
 def write_messages(messages: Iterable[Message]) -> Content:
-    said = (lines(plain(f"── {role}", KEY), plain(text, limit=_LONGEST)) for role, text in messages)
-    return Content("\n\n").join(said)
+    parts = (lines(plain(f"── {who}", KEY), plain(text, limit=_LONGEST)) for who, text in messages)
+    return Content("\n\n").join(parts)
 
 
 def write_call(call: Call) -> Content:

@@ -1,17 +1,16 @@
-"""The parts of a form."""
+"""The parts of a form, and a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
 from rich.text import Text
 from textual import work
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Button, Label, OptionList
+from textual.widgets import Button, DataTable, Label, OptionList
 
 from llmpsrl.tui.text import MUTED, plain
 from llmpsrl.tui.widgets.dialogs import Choice, Choose, describe
@@ -28,12 +27,7 @@ class Field(HorizontalGroup):
     """
 
     def __init__(self, label: str, control: Widget) -> None:
-        super().__init__()
-        self._label, self._control = label, control
-
-    def compose(self) -> ComposeResult:
-        yield Label(self._label)
-        yield self._control
+        super().__init__(Label(label), control)
 
 
 class Picker(Button):
@@ -103,7 +97,7 @@ class Checklist(OptionList):
             self.highlighted = highlighted
 
     def _prompts(self) -> list[Content]:
-        """Notes are shown whole where there is room, and else as a sign."""
+        """Notes are shown whole where there is room, and otherwise only their ✓ or ✗."""
         prompts = describe(self.choices)
         if max((prompt.cell_length for prompt in prompts), default=0) > self.size.width - 5:
             signs = (c.note[:1] if c.note[:1] in "✓✗" else "" for c in self.choices)
@@ -128,6 +122,28 @@ class Checklist(OptionList):
             self.replace_option_prompt_at_index(index, prompt)
 
 
+class Table(DataTable[Text]):
+    DEFAULT_CSS = "Table { background: $background; scrollbar-size: 1 1; }"
+
+    def __init__(self) -> None:
+        super().__init__(cursor_type="row", cursor_foreground_priority="css")
+
+    def show(self, columns: Mapping[str, Sequence[Text]], wrap: Mapping[str, int]) -> None:
+        """Replace the cells. `wrap` gives the widths of the columns whose text may wrap."""
+        cursor, scrolled = self.cursor_row, self.scroll_y
+        self.clear(columns=True)
+        for name, cells in columns.items():
+            # Left to itself, Textual measures a column later. If it draws the table before that,
+            # it caches the cells cut to the width of the heading.
+            width = wrap.get(name) or max([len(name), *(text.cell_len for text in cells)])
+            heading = cell(name, right=any(text.justify == "right" for text in cells))
+            self.add_column(heading, width=width)
+        for row in zip(*columns.values(), strict=True):
+            self.add_row(*row, height=None if wrap else 1)
+        self.move_cursor(row=cursor, scroll=False)
+        self.scroll_y = scrolled
+
+
 def cell(text: str, style: str = "", *, right: bool = False) -> Text:
-    """A table reads a bare string as markup."""
+    """A table's cell. A table would read a bare string as markup."""
     return Text(plain(text).plain, style, justify="right" if right else "left", overflow="fold")

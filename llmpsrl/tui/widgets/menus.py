@@ -1,4 +1,4 @@
-"""What a person can choose from: tasks, agents and models, each with a line on it."""
+"""The tasks, agents and models that a user can choose, each with a line of description."""
 
 from llmpsrl.agents.catalog import AGENTS
 from llmpsrl.agents.spec import parse_agent, read_model
@@ -45,14 +45,18 @@ def fitting_agents(task: str) -> list[Choice]:
 
 
 def watchable_agent_choices() -> list[Choice]:
-    """Those that take turns in words. The others play whole blocks of trials at once."""
+    """The agents that take turns in text. The others play whole blocks of trials at once."""
     textual = [choice for choice in agent_choices() if parse_agent(choice.value).kind.textual]
     return [*textual, Choice(EXACT_AGENT, "Exact PSRL, with no model at all", "exact roles")]
 
 
 def model_choices() -> list[Choice]:
     hosted = sorted(offers(), key=lambda offer: not offer.ready)
-    local = "✓ ready, runs here" if is_ready(LOCAL_MODEL) else "✗ needs the extra 'local'"
+    try:
+        require_ready(LOCAL_MODEL)
+        local = "✓ ready, runs here"
+    except BadInput:
+        local = "✗ needs the extra 'local'"
     return [
         Choice("mock", f"✓ {MOCK_NOTICE}"),
         *(Choice(o.model, "✓ ready" if o.ready else f"✗ set {o.key_variable}") for o in hosted),
@@ -67,11 +71,3 @@ def first_model() -> str:
 
 def require_ready(model: str) -> None:
     check_model(read_model(model).text)
-
-
-def is_ready(model: str) -> bool:
-    try:
-        require_ready(model)
-    except BadInput:
-        return False
-    return True

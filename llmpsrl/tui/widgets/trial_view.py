@@ -15,15 +15,14 @@ from llmpsrl.tui.boards.guessing import draw_guessing
 from llmpsrl.tui.boards.transcript import write_transcript
 from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import BAD, CAUTION, KEY, MUTED, bar, lines, plain
-from llmpsrl.tui.widgets.canvas import Canvas
 from llmpsrl.tui.widgets.changes import mark_changes
-from llmpsrl.tui.widgets.panel import Panel
-from llmpsrl.tui.widgets.scoreboard import write_scores
+from llmpsrl.tui.widgets.panels import Canvas, Panel
+from llmpsrl.tui.widgets.status import write_scores
 
 _PANEL_OF_PHASE = {"begin": "hypothesis", "act": "action", "learn": "belief"}
 _SIDE = ("belief", "hypothesis", "action", "exact", "score")
 _DRAWINGS = {"bandit": draw_bandit, "tabular": draw_grid}
-_SECONDS_A_TILE = 0.11
+_SECONDS_PER_TILE = 0.11
 _MOST_STEPS = 200
 
 
@@ -56,7 +55,7 @@ class TrialView(Horizontal):
         self._canvas = Canvas()
         self._panels = {name: Panel(id=name) for name in _SIDE}
         self._panels["transcript"] = Panel("Steps", id="transcript")
-        self._trial_state: TrialState | None = None
+        self._trial: TrialState | None = None
         self._steps_shown = self._face_down = 0
         self._beliefs: tuple[str | None, str] | None = None
         self._working: tuple[str | None, str] = (None, "")
@@ -73,29 +72,25 @@ class TrialView(Horizontal):
         self.call_after_refresh(self._show_again)
 
     def _show_again(self) -> None:
-        if self._trial_state and self.is_attached:
-            self.show(self._trial_state)
+        if self._trial and self.is_attached:
+            self.show(self._trial)
 
-    def show(self, trial_state: TrialState) -> None:
-        one_more = (
-            trial_state is self._trial_state and len(trial_state.steps) == self._steps_shown + 1
-        )
-        if one_more and self._animated and trial_state.steps[-1] is trial_state.last_step:
-            self._face_down = len(trial_state.steps[-1].sketch.get("marks", ()))
+    def show(self, trial: TrialState) -> None:
+        one_more = trial is self._trial and len(trial.steps) == self._steps_shown + 1
+        if one_more and self._animated and trial.steps[-1] is trial.last_step:
+            self._face_down = len(trial.steps[-1].sketch.get("marks", ()))
             self._turn_later()
-        elif trial_state is not self._trial_state or len(trial_state.steps) != self._steps_shown:
+        elif trial is not self._trial or len(trial.steps) != self._steps_shown:
             self._face_down = 0
-        self._trial_state, self._steps_shown = trial_state, len(trial_state.steps)
-        self._show_board(trial_state)
-        self._show_belief(trial_state)
-        self._panels["hypothesis"].display = "begin" in trial_state.entry.phases.values()
-        for name, text in (
-            ("hypothesis", plain(trial_state.hypothesis or "–")),
-            ("action", _action(trial_state)),
-        ):
+        self._trial, self._steps_shown = trial, len(trial.steps)
+        self._show_board(trial)
+        self._show_belief(trial)
+        self._panels["hypothesis"].display = "begin" in trial.entry.phases.values()
+        texts = {"hypothesis": plain(trial.hypothesis or "–"), "action": _action(trial)}
+        for name, text in texts.items():
             if self._panels[name].show(text):
                 self._panels[name].scroll_home(animate=False)
-        exact = _exact(trial_state, roomy=self.screen.has_class("-wide", "-tall"))
+        exact = _exact(trial, roomy=self.screen.has_class("-wide", "-tall"))
         self._panels["exact"].display = exact is not None
         self._panels["exact"].show(exact or Content())
         self._show_scores()
@@ -103,62 +98,55 @@ class TrialView(Horizontal):
         self.show_work(*self._working)
 
     def show_work(self, role: str | None, doing: str = "") -> None:
-        """Light the panel of the role that is at work, with `doing` in its title."""
+        """Highlight the panel of the role that is at work, with `doing` in its title."""
         self._working = (role, doing)
-        if self._trial_state is None:
+        if self._trial is None:
             return
-        panels = {name: _PANEL_OF_PHASE[at] for name, at in self._trial_state.entry.phases.items()}
+        panels = {name: _PANEL_OF_PHASE[at] for name, at in self._trial.entry.phases.items()}
         roles = {panel: name for name, panel in panels.items()}
-        for name, title in _titles(self._trial_state).items():
+        for name, title in _titles(self._trial).items():
             working = role is not None and panels.get(role) == name
-            by = (
-                (f" · {role} {doing}".rstrip(), KEY)
-                if working
-                else (f" · {roles[name]}" if name in roles else "", MUTED)
-            )
+            idle = f" · {roles[name]}" if name in roles else ""
+            by = (f" · {role} {doing}".rstrip(), KEY) if working else (idle, MUTED)
             self._panels[name].retitle(Content.assemble(title, by).rstrip())
             self._panels[name].set_class(working, "-working")
 
     def _show_scores(self) -> None:
-        """Its bars need its width, which is known only once it has been laid out."""
-        if self._trial_state and self.is_attached:
+        """The bars need the panel's width, which is known only after layout."""
+        if self._trial and self.is_attached:
             score = self._panels["score"]
-            score.show(write_scores(self._trial_state, score.size.width))
+            score.show(write_scores(self._trial, score.size.width))
 
     def _turn_later(self) -> None:
         if self._turning:
             self._turning.stop()
-        self._turning = self.set_timer(_SECONDS_A_TILE, self._turn_tile)
+        self._turning = self.set_timer(_SECONDS_PER_TILE, self._turn_tile)
 
     def _turn_tile(self) -> None:
-        if self._trial_state and self._face_down:
+        if self._trial and self._face_down:
             self._face_down -= 1
-            self._show_board(self._trial_state)
-            self._turning = self.set_timer(_SECONDS_A_TILE, self._turn_tile)
+            self._show_board(self._trial)
+            self._turning = self.set_timer(_SECONDS_PER_TILE, self._turn_tile)
 
-    def _show_board(self, trial_state: TrialState) -> None:
-        board, canvas = trial_state.scene.get("board", ""), self._canvas
+    def _show_board(self, trial: TrialState) -> None:
+        board, canvas = trial.scene.get("board", ""), self._canvas
         transcript = self._panels["transcript"]
         canvas.display = board == "guessing" or board in _DRAWINGS
         transcript.display = board != "guessing"
         self.set_class(board == "guessing", "-guessing")
         if board == "guessing":
-            canvas.draw(partial(draw_guessing, trial_state, face_down=self._face_down))
+            canvas.draw(partial(draw_guessing, trial, face_down=self._face_down))
             return
         if board in _DRAWINGS:
-            canvas.draw(partial(_DRAWINGS[board], trial_state))
-        if transcript.show(write_transcript(trial_state, with_states=board not in _DRAWINGS)):
+            canvas.draw(partial(_DRAWINGS[board], trial))
+        if transcript.show(write_transcript(trial, with_states=board not in _DRAWINGS)):
             transcript.scroll_end(animate=False)
 
-    def _show_belief(self, trial_state: TrialState) -> None:
+    def _show_belief(self, trial: TrialState) -> None:
         panel = self._panels["belief"]
-        if trial_state.advice:
-            beliefs: tuple[str | None, str] = (
-                "\n".join(trial_state.advice[:-1]),
-                "\n".join(trial_state.advice),
-            )
-        else:
-            beliefs = (trial_state.earlier_belief, trial_state.belief or trial_state.description)
+        beliefs = (trial.earlier_belief, trial.belief or trial.description)
+        if trial.advice:
+            beliefs = ("\n".join(trial.advice[:-1]), "\n".join(trial.advice))
         if beliefs != self._beliefs:
             self._beliefs = beliefs
             marked = mark_changes(*beliefs)
@@ -167,72 +155,64 @@ class TrialView(Horizontal):
             panel.call_after_refresh(panel.scroll_to_line, next(changed, 0))
 
 
-def _titles(trial_state: TrialState) -> dict[str, Content]:
-    experiment = trial_state.experiment
-    belief = "Advice" if trial_state.advice else "Belief" if trial_state.belief else "Task"
-    score = "Return" if trial_state.steps and not trial_state.regret else "Regret"
+def _titles(trial: TrialState) -> dict[str, Content]:
+    experiment = trial.experiment
+    belief = "Advice" if trial.advice else "Belief" if trial.belief else "Task"
+    score = "Return" if trial.steps and not trial.regret else "Regret"
     setting = f" · {experiment.task.name}, seed {experiment.seed}"
     action = "Guess" if experiment.traits.game else "Action"
-    if experiment.traits.game and trial_state.steps:
-        latest = trial_state.steps[-1].episode
-        action = (
-            "Last guess"
-            if (trial_state.hypothesis_episode or 0) > latest
-            else f"Guess {latest + 1}"
-        )
+    if experiment.traits.game and trial.steps:
+        latest = trial.steps[-1].episode
+        action = "Last guess" if (trial.hypothesis_episode or 0) > latest else f"Guess {latest + 1}"
     return {
-        "belief": Content.assemble((belief, "bold"), (" edited" * trial_state.edited, CAUTION)),
+        "belief": Content.assemble((belief, "bold"), (" edited" * trial.edited, CAUTION)),
         "hypothesis": Content.styled("Hypothesis", "bold"),
         "action": Content.styled(action, "bold"),
-        "exact": Content.styled("The truth" if _truth(trial_state) else "Exact posterior", "bold"),
+        "exact": Content.styled("The truth" if _truth(trial) else "Exact posterior", "bold"),
         "score": Content.styled(score, "bold") + plain(setting, MUTED),
     }
 
 
-def _action(trial_state: TrialState) -> Content:
-    warning = plain(f"! {trial_state.warning}", CAUTION) if trial_state.warning else None
-    if not trial_state.steps:
+def _action(trial: TrialState) -> Content:
+    warning = plain(f"! {trial.warning}", CAUTION) if trial.warning else None
+    if not trial.steps:
         return warning or Content("–")
-    step = trial_state.steps[-1]
+    step = trial.steps[-1]
     if isinstance(step, Abandoned):
         return lines(plain(f"✗ {step.reason}", BAD), warning)
     action = step.action.upper() if "symbols" in step.sketch else step.action
     clash = "  ! contradicts earlier clues" if step.sketch.get("contradicts") else ""
     chosen = plain(action, "bold") + Content.styled(clash, f"bold {CAUTION}")
-    return lines(chosen, warning, plain(trial_state.reason, MUTED) if trial_state.reason else None)
+    return lines(chosen, warning, plain(trial.reason, MUTED) if trial.reason else None)
 
 
-def _truth(trial_state: TrialState) -> str | None:
-    """Once the trial has ended. A guessing game's is short, and goes in the status line."""
-    return (
-        trial_state.ended.truth
-        if trial_state.ended and "possible" not in trial_state.scene
-        else None
-    )
+def _truth(trial: TrialState) -> str | None:
+    """What was hidden, once the trial has ended. A guessing game shows it in the status line."""
+    return trial.ended.truth if trial.ended and "possible" not in trial.scene else None
 
 
-def _exact(trial_state: TrialState, *, roomy: bool) -> Content | None:
-    if truth := _truth(trial_state):
+def _exact(trial: TrialState, *, roomy: bool) -> Content | None:
+    if truth := _truth(trial):
         return plain(truth)
-    if "possible" not in trial_state.scene:
-        return plain(trial_state.exact, MUTED) if trial_state.exact else None
-    known = trial_state.last_step.sketch if trial_state.last_step else trial_state.scene
+    if "possible" not in trial.scene:
+        return plain(trial.exact, MUTED) if trial.exact else None
+    known = trial.last_step.sketch if trial.last_step else trial.scene
     count, examples = known["possible"], known.get("examples", [])[: 10 if roomy else 5]
-    facts = plain(trial_state.exact.replace("\n", " · "), MUTED)
-    noun = "word" if trial_state.scene["alphabet"].isalpha() else "code"
+    facts = plain(trial.exact.replace("\n", " · "), MUTED)
+    noun = "word" if trial.scene["alphabet"].isalpha() else "code"
     return lines(
         Content.assemble((f"{count:,}", "bold"), f" {noun}{'s' * (count != 1)} still possible"),
         plain(" ".join(examples) + " …" * (0 < len(examples) < count), "$text-secondary"),
-        *((Content(), *_narrowing(trial_state), Content(), facts) if roomy else ()),
+        *((Content(), *_secrets_left(trial), Content(), facts) if roomy else ()),
     )
 
 
-def _narrowing(trial_state: TrialState) -> list[Content]:
+def _secrets_left(trial: TrialState) -> list[Content]:
     """How many secrets each guess left, on a scale of bits."""
-    steps = (step for step in trial_state.steps[-_MOST_STEPS:] if isinstance(step, Stepped))
+    steps = (step for step in trial.steps[-_MOST_STEPS:] if isinstance(step, Stepped))
     left = {f"guess {step.episode + 1}": step.sketch["possible"] for step in steps}
-    counts = {"at first": trial_state.scene["possible"], **dict(list(left.items())[-6:])}
-    whole = math.log2(max(2, trial_state.scene["possible"]))
+    counts = {"at first": trial.scene["possible"], **dict(list(left.items())[-6:])}
+    whole = math.log2(max(2, trial.scene["possible"]))
     return [
         Content.assemble(
             (f"{when:<9}", MUTED),

@@ -1,12 +1,19 @@
-"""A titled box of text that scrolls."""
+"""The two widgets that show content: a panel of text that scrolls, and a canvas."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Static
+
+from llmpsrl.tui.text import lines
+
+Drawing = Callable[[int, int], list[Content]]
+"""Lines for a width and a height."""
 
 
 class Panel(VerticalScroll, inherit_bindings=False):
@@ -25,7 +32,7 @@ class Panel(VerticalScroll, inherit_bindings=False):
     }
     """
     SCOPED_CSS = False
-    # Left and right stay the screen's.
+    # Left and right are not bound, so that the screen gets them.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "scroll_up", show=False),
         Binding("down", "scroll_down", show=False),
@@ -48,7 +55,7 @@ class Panel(VerticalScroll, inherit_bindings=False):
             self.border_title = self._title = title
 
     def show(self, text: Content) -> bool:
-        """Whether that changed anything."""
+        """Return whether the text changed."""
         if text.is_same(self._text):
             return False
         self._text = text
@@ -63,3 +70,23 @@ class Panel(VerticalScroll, inherit_bindings=False):
         above = sum(len(line.wrap(width)) for line in self._text.split("\n")[:number])
         in_view = above < self.scrollable_content_region.height - 1
         self.scroll_to(y=0 if in_view else above - 1, animate=False)
+
+
+class Canvas(Widget):
+    """Draws its content again for whatever size it has."""
+
+    DEFAULT_CSS = """
+    Canvas { height: 1fr; text-wrap: nowrap; text-overflow: clip; content-align-vertical: middle; }
+    """
+    ALLOW_SELECT = False
+
+    def __init__(self, drawing: Drawing = lambda width, height: [], id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._drawing = drawing
+
+    def draw(self, drawing: Drawing) -> None:
+        self._drawing = drawing
+        self.refresh()
+
+    def render(self) -> Content:
+        return lines(*self._drawing(*self.size))
