@@ -87,7 +87,7 @@ def edit_config(**changes):
         (remove("chat_template.jinja"), "has no chat template"),
         (remove("model.safetensors"), "safetensors"),
         (remove("config.json"), "lacks config.json"),
-        (lambda folder: (folder / "model.safetensors").write_text("half"), "files are whole"),
+        (lambda folder: (folder / "model.safetensors").write_text("half"), "files are complete"),
         (edit_config(num_hidden_layers=3), "lacks some weights"),
         (edit_config(model_type="t5", is_encoder_decoder=True), "not a plain decoder"),
         (edit_config(model_type="mamba"), "layers other than full or sliding-window"),
