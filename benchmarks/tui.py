@@ -36,7 +36,7 @@ Empty().run()
 STARTED_COMPARISON = """
 from llmpsrl.runs.config.run_config import make_config
 from llmpsrl.tui.app import LlmpsrlApp
-from llmpsrl.tui.launch import stop_runs
+from llmpsrl.tui.app import stop_runs
 
 async def start(pilot):
     while not pilot.app.pages:

@@ -18,8 +18,7 @@ from textual._context import visible_screen_stack
 from textual.pilot import Pilot
 
 from llmpsrl.runs.config.run_config import make_config
-from llmpsrl.tui.app import LlmpsrlApp
-from llmpsrl.tui.launch import stop_runs
+from llmpsrl.tui.app import LlmpsrlApp, stop_runs
 from llmpsrl.tui.state.game_choice import GameChoice
 from llmpsrl.tui.themes import DARK, LIGHT
 

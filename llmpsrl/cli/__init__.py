@@ -6,7 +6,7 @@ import sys
 def main() -> None:
     try:
         if len(sys.argv) == 1 and has_terminal():
-            from llmpsrl.tui.launch import open_tui
+            from llmpsrl.tui.app import open_tui
 
             open_tui()
         else:

@@ -61,6 +61,6 @@ def view(run: RunFolder) -> None:
     folder, _ = viewable(run)
     if not has_terminal():
         raise BadInput("view needs a terminal. Without one, use: llmpsrl report RUN --html FILE")
-    from llmpsrl.tui.launch import open_tui
+    from llmpsrl.tui.app import open_tui
 
     open_tui(folder)

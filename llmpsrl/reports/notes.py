@@ -10,7 +10,7 @@ from llmpsrl.reports.comparisons import Comparison
 from llmpsrl.reports.pooling import Pool
 from llmpsrl.reports.results import Result, has_mock_world
 from llmpsrl.reports.wording import count
-from llmpsrl.runs.play.control import control_agents
+from llmpsrl.runs.play.blocks import control_agents
 
 _AS_WELL = 1.1
 """Greedy does as well as another if its regret is at most this many times as large."""

@@ -15,7 +15,7 @@ from llmpsrl.reports.billing import Bill
 from llmpsrl.reports.results import Measure, Result
 from llmpsrl.runs.config.experiment import Entry, Experiment
 from llmpsrl.runs.events import Scores
-from llmpsrl.runs.play.control import CONTROL
+from llmpsrl.runs.play.blocks import CONTROL
 from llmpsrl.runs.store.database import run_file
 from llmpsrl.runs.store.reader import RunReader, Spending
 

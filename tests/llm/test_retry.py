@@ -7,7 +7,7 @@ import pytest
 from llmpsrl.core.errors import Stopped
 from llmpsrl.llm.model import ProviderStopped, Reply, Request, Transient, Usage
 from llmpsrl.llm.providers import retry
-from llmpsrl.llm.providers.limiter import Limiter
+from llmpsrl.llm.providers.retry import Limiter
 
 REQUEST = Request((), {}, 10, 0)
 REPLY = Reply("{}", Usage(), "scripted")

@@ -8,8 +8,7 @@ from dataclasses import replace
 import pytest
 from textual import events
 
-from llmpsrl.tui.app import LlmpsrlApp
-from llmpsrl.tui.launch import stop_runs
+from llmpsrl.tui.app import LlmpsrlApp, stop_runs
 
 
 class Person:

@@ -29,7 +29,7 @@ def always(word, belief="Nothing yet."):
 def test_the_first_frame_loads_nothing_heavy():
     heavy = "{'numpy', 'pydantic', 'jinja2', 'scipy', 'sqlite3', 'llmpsrl.runs'}"
     code = (
-        "import sys, llmpsrl.cli, llmpsrl.tui.launch as launch; launch.LlmpsrlApp(); "
+        "import sys, llmpsrl.cli, llmpsrl.tui.app as app; app.LlmpsrlApp(); "
         f"print({heavy} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

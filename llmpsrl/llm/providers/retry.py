@@ -2,16 +2,16 @@
 
 import asyncio
 import random
-from collections.abc import Callable
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
-
 from llmpsrl.llm.model import Model, ProviderStopped, Reply, Request, Transient
-from llmpsrl.llm.providers.limiter import Limiter
 
 ATTEMPTS = 8
 RATE_LIMITED_ATTEMPTS = 20
+REPLIES_TO_GROW = 4
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 30.0
 LONGEST_RETRY_AFTER = 600.0
@@ -21,6 +21,61 @@ OnWait = Callable[[Request, float, str], None]
 
 # A separate generator, so that waiting never disturbs a seeded one.
 _jitter = random.Random()
+
+
+class Limiter:
+    """An adaptive limit on concurrent calls. Waiting calls start in the order they arrived."""
+
+    def __init__(self, limit: int) -> None:
+        self._ceiling = limit
+        self._window = float(limit)
+        self._shrinks = 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self.in_flight = 0
+
+    @property
+    def limit(self) -> int:
+        """How many calls may be in flight now."""
+        return int(self._window)
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        """Hold a place for one attempt, and learn from how it ends."""
+        await self._acquire()
+        shrinks = self._shrinks
+        try:
+            yield
+        except Transient as failure:
+            # Calls that were sent together are refused together, which is one signal.
+            if failure.rate_limited and shrinks == self._shrinks:
+                self._shrinks += 1
+                self._window = max(1.0, min(self._window, self.in_flight) / 2)
+            raise
+        else:
+            self._window = min(self._ceiling, self._window + 1 / REPLIES_TO_GROW)
+        finally:
+            self._release()
+
+    async def _acquire(self) -> None:
+        if self.in_flight < self.limit:
+            self.in_flight += 1
+            return
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self._release()
+            raise
+
+    def _release(self) -> None:
+        self.in_flight -= 1
+        while self._waiting and self.in_flight < self.limit:
+            turn = self._waiting.popleft()
+            if not turn.cancelled():
+                self.in_flight += 1
+                turn.set_result(None)
 
 
 class Outage:
@@ -57,37 +112,24 @@ class Retrying:
 
     async def complete(self, request: Request) -> Reply:
         failures: list[Transient] = []
-
-        async def attempt() -> Reply:
-            if failures and failures[-1].maybe_billed:
-                await self.outage.await_turn(request)
-            try:
-                async with self.limiter.slot():
-                    return await self.model.complete(request)
-            except Transient as failure:
-                failures.append(failure)
-                raise
-
-        def announce(state: RetryCallState) -> None:
-            self.on_wait(request, state.upcoming_sleep, str(failures[-1]))
-
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Transient),
-            wait=lambda _: _wait(failures),
-            stop=lambda _: _why_stop(failures) is not None,
-            before_sleep=announce,
-            reraise=True,
-        )
         answered, given_up = False, None
         try:
-            reply: Reply = await retrying(attempt)
-            answered = True
-        except Transient as failure:
-            given_up = f"{str(failure).rstrip('.')}. {_why_stop(failures)}"
-            raise ProviderStopped(given_up) from None
+            while True:
+                if failures and failures[-1].maybe_billed:
+                    await self.outage.await_turn(request)
+                try:
+                    async with self.limiter.slot():
+                        reply, answered = await self.model.complete(request), True
+                    return reply
+                except Transient as failure:
+                    failures.append(failure)
+                if why := _why_stop(failures):
+                    given_up = f"{str(failures[-1]).rstrip('.')}. {why}"
+                    raise ProviderStopped(given_up)
+                self.on_wait(request, seconds := _wait(failures), str(failures[-1]))
+                await asyncio.sleep(seconds)
         finally:
             self.outage.ended(request, answered=answered, given_up=given_up)
-        return reply
 
 
 def _wait(failures: list[Transient]) -> float:

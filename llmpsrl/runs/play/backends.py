@@ -13,8 +13,7 @@ from llmpsrl.llm.billing.prices import price_of
 from llmpsrl.llm.connections import Connections, check_ready
 from llmpsrl.llm.mock import Mock
 from llmpsrl.llm.model import Model, Place, Reply, Request
-from llmpsrl.llm.providers.limiter import Limiter
-from llmpsrl.llm.providers.retry import Outage, Retrying
+from llmpsrl.llm.providers.retry import Limiter, Outage, Retrying
 from llmpsrl.llm.providers.spec import ModelSpec, parse_model
 from llmpsrl.llm.providers.wire.served import ServedModel
 from llmpsrl.llm.user_model import UserModel

@@ -14,8 +14,7 @@ from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.events import Answered, Event, Finished, Halted, Listener, Scores, ignore
 from llmpsrl.runs.play.admission import Admission
 from llmpsrl.runs.play.backends import Backends
-from llmpsrl.runs.play.blocks import Block
-from llmpsrl.runs.play.control import CONTROL, control_blocks
+from llmpsrl.runs.play.blocks import CONTROL, Block, control_blocks
 from llmpsrl.runs.play.executors import BlockExecutor
 from llmpsrl.runs.play.journal import CaughtUp, Diverged, TrialJournal
 from llmpsrl.runs.play.recorder import Gate

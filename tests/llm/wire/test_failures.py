@@ -9,7 +9,7 @@ import pytest
 
 from llmpsrl.llm.model import Message, ProviderStopped, Transient
 from llmpsrl.llm.providers import retry
-from llmpsrl.llm.providers.limiter import Limiter
+from llmpsrl.llm.providers.retry import Limiter
 from llmpsrl.llm.providers.spec import parse_model
 from llmpsrl.llm.providers.wire.failures import retry_after
 from tests.llm.wire.conftest import ANSWER, ANTHROPIC, OLLAMA, OPENAI, REQUEST, every_wire
