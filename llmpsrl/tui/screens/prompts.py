@@ -25,8 +25,9 @@ from llmpsrl.tui.state.drafts import TemplateDraft, preview
 from llmpsrl.tui.text import BAD, CAUTION, MUTED, plain
 from llmpsrl.tui.widgets import menus
 from llmpsrl.tui.widgets.dialogs import Choice, Choose, Confirm, TextEditor
+from llmpsrl.tui.widgets.exchange import write_messages
 from llmpsrl.tui.widgets.fields import Field, Picker
-from llmpsrl.tui.widgets.panels import Panel, write_messages
+from llmpsrl.tui.widgets.panels import Panel
 
 _SECONDS_TO_SETTLE = 0.2
 

@@ -19,7 +19,8 @@ from llmpsrl.tui.state.recording import Recording, begun_trials, last_change
 from llmpsrl.tui.state.trial import TrialState
 from llmpsrl.tui.text import CAUTION, MUTED, bar, plain
 from llmpsrl.tui.widgets.dialogs import Choice, Choose
-from llmpsrl.tui.widgets.panels import Canvas, Panel, write_call
+from llmpsrl.tui.widgets.exchange import write_call
+from llmpsrl.tui.widgets.panels import Canvas, Panel
 from llmpsrl.tui.widgets.status import model_badge, outcome
 from llmpsrl.tui.widgets.trial_view import TrialView
 

@@ -1,6 +1,6 @@
-"""Widgets that show content, a canvas and a panel of text that scrolls, and calls as such text."""
+"""The two widgets that show content: a panel of text that scrolls, and a canvas."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -10,10 +10,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from llmpsrl.core.text import show_dollars
-from llmpsrl.llm.billing.journal import Call
-from llmpsrl.llm.model import Message
-from llmpsrl.tui.text import BAD, GOOD, KEY, MUTED, lines, plain
+from llmpsrl.tui.text import lines
 
 Drawing = Callable[[int, int], list[Content]]
 """Lines for a width and a height."""
@@ -93,30 +90,3 @@ class Canvas(Widget):
 
     def render(self) -> Content:
         return lines(*self._drawing(*self.size))
-
-
-_LONGEST = 200_000
-
-
-def write_messages(messages: Iterable[Message]) -> Content:
-    parts = (lines(plain(f"── {who}", KEY), plain(text, limit=_LONGEST)) for who, text in messages)
-    return Content("\n\n").join(parts)
-
-
-def write_call(call: Call) -> Content:
-    """The reply comes first, because the prompt seldom fits on the screen."""
-    reply, usage = call.reply, call.reply.usage
-    facts = (
-        reply.served_model,
-        f"{usage.input:,} tokens in, {usage.output:,} out",
-        "cost unknown" if call.cost is None else show_dollars(call.cost),
-        f"{call.seconds:.1f} s",
-        *([reply.ending] if reply.ending != "complete" else []),
-    )
-    return lines(
-        Content.styled("── reply ", f"bold {GOOD}") + plain(" · ".join(facts), MUTED),
-        plain(reply.text, limit=_LONGEST),
-        plain(f"✗ Not used: {call.fault}", BAD) if call.fault else None,
-        Content(),
-        write_messages(call.messages),
-    )
