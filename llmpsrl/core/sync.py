@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from llmpsrl.core.errors import BadInput
 
@@ -28,37 +28,37 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
     except RuntimeError:
         pass
     else:
-        return _in_thread(_Cancellable(work))
+        return _in_thread(work)
     usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     if usual and threading.current_thread() is threading.main_thread():
-        return _with_interrupt_handler(_Cancellable(work))
+        return _with_interrupt_handler(work)
     return asyncio.run(work)
 
 
-class _Cancellable(Generic[T]):
-    """A coroutine that any thread, or a signal handler, may cancel at any time."""
+class Cancellable:
+    """Runs a coroutine that any thread, or a signal handler, may cancel at any time."""
 
-    def __init__(self, work: Coroutine[Any, Any, T]) -> None:
+    def __init__(self) -> None:
         self.cancelled_at: float | None = None
-        self._work = work
-        self._task: asyncio.Task[Any] | None = None
+        self.task: asyncio.Task[Any] | None = None
 
-    async def run(self) -> T:
-        self._task = asyncio.current_task()
+    async def run(self, work: Coroutine[Any, Any, T]) -> T:
+        self.task = asyncio.current_task()
         if self.cancelled_at is not None:
-            self._work.close()
+            work.close()
             raise asyncio.CancelledError
-        return await self._work
+        return await work
 
     def cancel(self) -> None:
         self.cancelled_at = time.monotonic()
-        if self._task:
+        if self.task:
             with suppress(RuntimeError):  # Its loop has just closed.
-                self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+                self.task.get_loop().call_soon_threadsafe(self.task.cancel)
 
 
-def _with_interrupt_handler(cancellable: _Cancellable[T]) -> T:
+def _with_interrupt_handler(work: Coroutine[Any, Any, T]) -> T:
     """Replaces asyncio's handler, which aborts the loop at a second signal, however soon."""
+    cancellable = Cancellable()
 
     def interrupt(*_: object) -> None:
         if cancellable.cancelled_at is None:
@@ -68,17 +68,18 @@ def _with_interrupt_handler(cancellable: _Cancellable[T]) -> T:
 
     try:
         signal.signal(signal.SIGINT, interrupt)
-        return asyncio.run(cancellable.run())
+        return asyncio.run(cancellable.run(work))
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if cancellable.cancelled_at is not None:
             raise KeyboardInterrupt from None
 
 
-def _in_thread(cancellable: _Cancellable[T]) -> T:
+def _in_thread(work: Coroutine[Any, Any, T]) -> T:
+    cancellable = Cancellable()
     with ThreadPoolExecutor(1) as thread:
         try:
-            return _result(thread.submit(copy_context().run, asyncio.run, cancellable.run()))
+            return _result(thread.submit(copy_context().run, asyncio.run, cancellable.run(work)))
         except KeyboardInterrupt:
             cancellable.cancel()
             raise

@@ -6,12 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
 
 from llmpsrl.core.errors import Stopped
+from llmpsrl.core.sync import Cancellable
 from llmpsrl.runs.config.experiment import Experiment
-from llmpsrl.runs.events import Event, Halted, Listener, Notice, Waiting
+from llmpsrl.runs.events import Event, Halted, Listener, Notice, Waiting, ignore
 from llmpsrl.runs.play.recorder import Gate
 from llmpsrl.runs.run import Run
 from llmpsrl.tui.background import as_llmpsrl_error
@@ -23,7 +23,7 @@ class BackgroundRun:
     def __init__(
         self,
         opening: Callable[[], Run],
-        listener: Listener = lambda event: None,
+        listener: Listener = ignore,
         gate: Gate | None = None,
         *,
         isolate: bool = False,
@@ -40,8 +40,7 @@ class BackgroundRun:
         self._opened: Future[Experiment] = Future()
         self._opened.set_running_or_notify_cancel()
         self._listener, self._gate, self._isolate = listener, gate, isolate
-        self._stopping = False
-        self._task: asyncio.Task[None] | None = None
+        self._work = Cancellable()
         threading.Thread(target=self._main, args=(opening,), daemon=True).start()
 
     @property
@@ -54,11 +53,8 @@ class BackgroundRun:
 
     def stop(self) -> None:
         """Leave the run resumable. `over` is set once its file is closed."""
-        if not self._stopping:
-            self._stopping = True
-            if self._task:
-                with suppress(RuntimeError):  # Its loop has closed.
-                    self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+        if self._work.cancelled_at is None:
+            self._work.cancel()
 
     def call(self, action: Callable[[], None]) -> None:
         """Call a function on the run's loop, and wait for it."""
@@ -66,16 +62,17 @@ class BackgroundRun:
         async def act() -> None:
             action()
 
-        if self._task is None or self.over.is_set():
+        if self._work.task is None or self.over.is_set():
             raise Stopped("The run is no longer playing.")
-        asyncio.run_coroutine_threadsafe(act(), self._task.get_loop()).result()
+        asyncio.run_coroutine_threadsafe(act(), self._work.task.get_loop()).result()
 
     def _main(self, opening: Callable[[], Run]) -> None:
         try:
             with opening() as run:
                 self.folder = run.folder
                 self._opened.set_result(run.experiment)
-                asyncio.run(self._play(run))
+                playing = run.play(self._receive, gate=self._gate, isolate=self._isolate)
+                self.reasons = asyncio.run(self._work.run(playing))
         except asyncio.CancelledError:
             pass
         except BaseException as error:
@@ -84,12 +81,6 @@ class BackgroundRun:
                 self._opened.set_exception(as_llmpsrl_error(error))
         finally:
             self.over.set()
-
-    async def _play(self, run: Run) -> None:
-        self._task = asyncio.current_task()
-        if self._stopping:
-            raise asyncio.CancelledError
-        self.reasons = await run.play(self._receive, gate=self._gate, isolate=self._isolate)
 
     def _receive(self, event: Event) -> None:
         match event:
