@@ -5,12 +5,14 @@ from llmpsrl.agents.exact import informed, roles, simple
 from llmpsrl.agents.kind import AgentKind
 from llmpsrl.agents.neural import kinds as neural
 from llmpsrl.agents.prompted import baselines, llm_ids, llm_psrl
-from llmpsrl.agents.prompted.guided.agent import GUIDED
+from llmpsrl.agents.prompted.guided.agent import GUIDED, LLM_PRIOR, NO_MODEL
 from llmpsrl.families.problem import Problem
 
 AGENTS: dict[str, AgentKind] = {
     "llm-psrl": llm_psrl.LLM_PSRL,
     "llm-psrl-guided": GUIDED,
+    "llm-prior": LLM_PRIOR,
+    "no-model": NO_MODEL,
     "naive": baselines.NAIVE,
     "reflexion": baselines.REFLEXION,
     "icrl": baselines.ICRL,

@@ -13,10 +13,10 @@ from llmpsrl.families.problem import Hypothesis, Problem
 from llmpsrl.families.text import Choices, ExactForm, TextForm
 from llmpsrl.llm.ask import Ask
 from llmpsrl.llm.model import MockAnswer, MockCall
-from llmpsrl.llm.question import Question, Template
+from llmpsrl.llm.question import Question, Template, one_of
+from llmpsrl.llm.weighing import Weigher
 
-Topic = Literal["belief", "hypothesis", "reason", "advice", "warning"]
-_MAX_ENUM = 250
+Topic = Literal["belief", "weights", "hypothesis", "reason", "advice", "warning"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class PromptedContext(AgentContext):
     ask: Ask
     note: Callable[[Topic, str], None]
     """Adds text to the trial's record."""
+    weigh: Weigher | None = None
+    """Given to an agent with a role that `weighs`."""
     stated_belief: str | None = None
     """The structured prior that the task states, if any."""
 
@@ -49,7 +51,8 @@ class PromptedContext(AgentContext):
         self, role: str, template: str, state: State, mock: MockAnswer | None = None, **values: Any
     ) -> Array:
         """Ask for one action, with a template that also gets `state` and `actions`."""
-        shown, actions = self.form.show_state(state), self.form.choices(state).labels
+        shown, choices = self.form.show_state(state), self.form.choices(state)
+        actions = () if choices.in_rules else choices.labels
         prompt = self.template(template, state=shown, actions=actions, **values)
         return await self.ask(self.action_question(role, prompt, state, mock))
 
@@ -82,9 +85,7 @@ def mock_action(form: TextForm, state: State, call: MockCall) -> Any:
 
 def action_schema(choices: Choices) -> dict[str, Any]:
     """Schema keywords that restrict an action. Not every provider enforces them."""
-    if 0 < len(choices.labels) <= _MAX_ENUM:
-        return {"enum": sorted(choices.labels)}
-    return {"pattern": choices.pattern} if choices.pattern else {}
+    return {"pattern": choices.pattern} if choices.pattern else one_of(sorted(choices.labels))
 
 
 @lru_cache(maxsize=256)

@@ -25,6 +25,10 @@ class AgentKind:
     roles: Callable[[Problem, Any], Sequence[Role]] = lambda problem, options: ()
     templates: Callable[[], Mapping[str, Path]] = dict
     """The agent's template files, by name. Those in `prompts/` need no listing."""
+    control: Callable[[Any], str | None] = lambda options: None
+    """The agent that is the same code with no model. It plays beside this one, where it fits."""
+    version: int = 1
+    """Raised when its method changes, so that a run is never continued with another method."""
     textual: bool = False
     """It plays one trial at a time, through the text form."""
     sees_truth: bool = False

@@ -15,6 +15,7 @@ from llmpsrl.core.protocols import Agent
 from llmpsrl.families.problem import Problem
 from llmpsrl.llm.providers.spec import ModelSpec, parse_model
 from llmpsrl.llm.question import Role
+from llmpsrl.llm.weighing import Method, choose_method
 
 USER_CODE = "python:"
 
@@ -56,6 +57,18 @@ class AgentSpec:
         }
         model = read_model(settings.pop("model")) if "model" in settings else default
         return model.with_settings(settings)
+
+    def weighers(self, problem: Problem, default: ModelSpec) -> list[ModelSpec]:
+        """The model of each role that weighs."""
+        return [self.model_for(role.name, default) for role in self.roles(problem) if role.weighs]
+
+    def weighing(
+        self, problem: Problem, default: ModelSpec, beside: Sequence[ModelSpec] = ()
+    ) -> Method | None:
+        """How its models weigh. `beside` are those that it will be compared with."""
+        models = self.weighers(problem, default)
+        wanted = getattr(self.options, "weights", "auto")
+        return choose_method(wanted, models, beside) if models else None
 
 
 def read_model(text: str) -> ModelSpec:

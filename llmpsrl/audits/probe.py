@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from llmpsrl.agents.psrl import ReadablePSRL
+from llmpsrl.audits.grading.weights import judge
 from llmpsrl.audits.records import (
     FINDING,
+    WEIGHTS,
     Finding,
     PlannerFinding,
     PolicySample,
@@ -34,6 +36,7 @@ from llmpsrl.core.errors import NoAnswer
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.core.seeds import generator
 from llmpsrl.families.text import ExactForm
+from llmpsrl.llm.weighing import Weighing
 from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.events import Scores
 from llmpsrl.runs.play.backends import Backends
@@ -48,8 +51,15 @@ async def play_probe(
     experiment: Experiment, backends: Backends, journal: TrialJournal, gate: Gate | None = None
 ) -> Scores:
     """An audit's `play_trial`. A probe has no regret, so its scores only mark it finished."""
-    trial = await begin_trial(experiment, backends, journal, instance=instance_of(journal.trial))
+    weighed: list[dict[str, Any]] = []
+
+    def keep(weighing: Weighing, weights: Array) -> None:
+        if judged := judge(weighing, weights):
+            weighed.append(judged.model_dump())
+
+    trial = await begin_trial(experiment, backends, journal, instance_of(journal.trial), keep)
     finding = await _Probe(experiment, trial, journal).ask()
+    journal.store.add_input(journal.entry, journal.trial, WEIGHTS, 0, weighed)
     journal.store.add_input(journal.entry, journal.trial, FINDING, 0, finding.model_dump())
     unknown = np.full((1, experiment.episodes), np.nan)
     return Scores(np.array([journal.trial]), unknown, unknown, np.zeros(1, int), np.zeros(1, bool))
@@ -102,7 +112,7 @@ class _Probe:
         ties = generator(self._experiment.seed, "audit", "ties", self._journal.trial)
         policy = self._problem.solve(hypothesis, ties)
         states = [State(step, np.array([value])) for step, value in situation.states]
-        return SamplerFinding(
+        return self._unanswered() or SamplerFinding(
             instance=self._instance,
             hypothesis=self._form.show_hypothesis(hypothesis),
             possible=self._form.allows(read_belief(situation.belief), hypothesis),

@@ -10,8 +10,8 @@ from llmpsrl.runs.store.reader import RunReader
 ROLES = ("updater", "sampler", "planner")
 DRAWS = 10
 """How many of the sampler's probes share one belief."""
-FINDING = "finding"
-"""The kind of input under which a probe stores its record."""
+FINDING, WEIGHTS = "finding", "weights"
+"""The kinds of input under which a probe stores its records."""
 
 # Roles alternate, so a partial audit covers them all. The sampler's frequencies need most probes.
 _ROUND = ("sampler", *ROLES, "sampler", "updater", "planner", *ROLES)
@@ -80,6 +80,17 @@ class PlannerFinding(BaseModel):
     random_loss: float
 
 
+class WeightsFinding(BaseModel):
+    """One list that a role weighed during a probe."""
+
+    given: str
+    heaviest: str
+    exact: str
+    """The true chances of the heaviest options."""
+    ranking: float | None
+    miscalibration: float
+
+
 class Unanswered(BaseModel):
     kind: Literal["unanswered"] = "unanswered"
     reply: str
@@ -92,6 +103,10 @@ _FINDING: TypeAdapter[Finding] = TypeAdapter(Annotated[Finding, Field(discrimina
 
 def stored_finding(run: RunReader, probe: int) -> Finding:
     return _FINDING.validate_python(run.inputs(0, probe, FINDING).get(0))
+
+
+def stored_weights(run: RunReader, probe: int) -> list[WeightsFinding]:
+    return list(map(WeightsFinding.model_validate, run.inputs(0, probe, WEIGHTS).get(0, ())))
 
 
 def situation_key(instance: int) -> str:

@@ -15,6 +15,7 @@ from rich.text import Text
 from llmpsrl.audits.grading.planner import grade_decisions
 from llmpsrl.audits.grading.sampler import grade_draws
 from llmpsrl.audits.grading.updater import grade_updates
+from llmpsrl.audits.grading.weights import grade_weights
 from llmpsrl.audits.records import (
     ROLES,
     Finding,
@@ -26,6 +27,7 @@ from llmpsrl.audits.records import (
     role_of,
     situation_key,
     stored_finding,
+    stored_weights,
 )
 from llmpsrl.audits.verdicts import Example, RoleAudit
 from llmpsrl.core.errors import BadInput
@@ -150,6 +152,9 @@ def _read(run: RunReader) -> Audit:
     spending, roles = run.spending(), {}
     for role in ROLES:
         grade, other_words = judged[role]
+        weighed = {p: stored_weights(run, p) for p in findings if role_of(p) == role}
+        if any(weighed.values()):
+            grade, other_words = grade_weights(weighed, grade.read + len(other_words)), []
         unanswered = [
             Example(probe, "", failure.reply, failure.fault, "unusable")
             for probe, failure in _of_kind(findings, Unanswered).items()

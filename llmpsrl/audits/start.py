@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from llmpsrl.agents.spec import parse_agent
 from llmpsrl.audits.probe import NOTES, play_probe
 from llmpsrl.audits.records import ROLES
 from llmpsrl.core.errors import BadInput
@@ -44,15 +45,17 @@ def _resolve(config: RunConfig) -> Experiment:
     if not issubclass(experiment.task.form, ExactForm):
         raise BadInput(
             f"An audit has no exact posterior of {experiment.task.name} to compare the roles with. "
-            "Audit a task of the bandit, finite, tabular or guessing family that is like it."
+            "Audit a like task of the bandit, finite, tabular, guessing or things family."
         )
-    if len(experiment.entries) > 1:
+    entry, *others = experiment.entries
+    if any(other.agent != entry.control for other in others):
         raise BadInput("An audit tests one agent, one model and one set of prompts. Give one each.")
-    (entry,) = experiment.entries
     if not (entry.roles and set(ROLES) <= entry.steps.keys()):
         raise BadInput(
             f"{entry.agent} has no updater, sampler or planner that a model plays. "
-            "Audit llm-psrl or llm-psrl-guided."
+            "Audit llm-psrl, llm-psrl-guided or llm-prior."
         )
-    probing = entry.model_copy(update={"calls": 1})
+    if getattr(parse_agent(entry.agent).options, "explore", "") == "information":
+        raise BadInput("An audit tests draws of a hypothesis. Leave out explore=information.")
+    probing = entry.model_copy(update={"calls": 1, "control": None})
     return experiment.model_copy(update={"audit": True, "entries": (probing,)})

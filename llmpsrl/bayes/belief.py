@@ -39,9 +39,13 @@ class Belief:
     quantities: dict[str, Quantity] = field(default_factory=dict)
     candidates: dict[str, float] = field(default_factory=dict)
     """Weights, which need not sum to 1."""
+    anything_else: float = 0.0
+    """The weight of all explanations that are not among the candidates. 0 if it is not stated."""
     ruled_out: list[str] = field(default_factory=list)
     """Former candidates, the latest last."""
     constraints: Constraints = field(default_factory=Constraints)
+    facts: dict[str, bool] = field(default_factory=dict)
+    """The answers to yes-or-no questions, which the candidates' weights already reflect."""
     notes: list[str] = field(default_factory=list)
     learnt: list[str] = field(default_factory=list)
     """Notes that the updater wrote, kept apart so that limiting them drops no user's note."""

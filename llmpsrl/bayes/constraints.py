@@ -75,8 +75,20 @@ class Constraints:
         excluded = symbol in self.not_at.get(position, ()) or self.at_most.get(symbol) == 0
         return not excluded and self.at.get(position, symbol) == symbol
 
+    def is_contradictory(self, spelling: Spelling) -> bool:
+        """Whether it is plain that no string meets them all."""
+        unfillable = (
+            not any(self.allows_at(symbol, position) for symbol in spelling.alphabet)
+            for position in range(spelling.length)
+        )
+        clashing = (self.at_most.get(symbol, n) < n for symbol, n in self.at_least.items())
+        return any(unfillable) or any(clashing) or sum(self.at_least.values()) > spelling.length
+
     def allows(self, words: Array) -> Array:
-        """Which of `words`, a NumPy array of strings, meet every constraint."""
+        return np.asarray(self.broken(words) == 0)
+
+    def broken(self, words: Array) -> Array:
+        """How many constraints each of `words`, a NumPy array of strings, breaks."""
         symbols = np.ascontiguousarray(words[:, None].view(np.uint32).T)
         nowhere = np.zeros(len(words), dtype=bool)
 
@@ -95,6 +107,5 @@ class Constraints:
         for other, (in_place, elsewhere) in self.overlaps.items():
             placed = np.sum([has(s, position) for position, s in enumerate(other)], axis=0)
             shared = np.sum([np.minimum(count(s), n) for s, n in Counter(other).items()], axis=0)
-            tests += [placed == in_place, shared == in_place + elsewhere]
-        allowed: Array = np.logical_and.reduce(tests)
-        return allowed
+            tests.append((placed == in_place) & (shared == in_place + elsewhere))
+        return np.asarray(len(tests) - np.sum(tests, axis=0, dtype=np.int16))

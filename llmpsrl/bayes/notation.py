@@ -25,8 +25,9 @@ _PARTS = {
     "COUNTS": rf"({_NAME}\s*:\s*{_NUMBER}(?:\s*,\s*{_NAME}\s*:\s*{_NUMBER})*)",
 }
 _STATEMENT_START = re.compile(
-    r'(rate|frequencies|quantity|candidate|ruled\s*out|contains|lacks|against)\s*"'
-    r'|(position\s*\d+\s*is(\s*not)?|contains\s*at\s*(least|most)\s*\d+\s*of)\s*"',
+    r'(rate|frequencies|quantity|candidate|fact|ruled\s*out|contains|lacks|against)\s*"'
+    r'|(position\s*\d+\s*is(\s*not)?|contains\s*at\s*(least|most)\s*\d+\s*of)\s*"'
+    r"|anything\s*else\s*:\s*[\d.]",
     re.IGNORECASE,
 )
 _NOTE = re.compile(r"(?:note|(learnt))\s*:\s*", re.IGNORECASE)
@@ -47,9 +48,13 @@ def _lines(belief: Belief) -> Iterator[str]:
         yield f"quantity {_quote(name)}: Normal(mean {centre}, sd {sd:.6g}), noise {noise:.6g}"
     for name, weight in belief.candidates.items():
         yield f"candidate {_quote(name)}: {weight:.6g}"
+    if belief.anything_else:
+        yield f"anything else: {belief.anything_else:.6g}"
     for name in belief.ruled_out:
         yield f"ruled out {_quote(name)}"
     yield from _constraint_lines(belief.constraints)
+    for question, answer in belief.facts.items():
+        yield f"fact {_quote(question)}: {'yes' if answer else 'no'}"
     for kind, notes in (("note", belief.notes), ("learnt", belief.learnt)):
         for note in notes:
             yield f"{kind}: {' '.join(note.split())}"
@@ -122,6 +127,14 @@ def _candidate(belief: Belief, name: str, weight: str) -> None:
     belief.candidates[_unquote(name)] = _number(weight, 0, 1e100)
 
 
+def _anything_else(belief: Belief, weight: str) -> None:
+    belief.anything_else = _number(weight, 0, 1e100)
+
+
+def _fact(answer: bool, belief: Belief, question: str) -> None:
+    belief.facts[_unquote(question)] = answer
+
+
 def _at(belief: Belief, position: str, symbol: str) -> None:
     belief.constraints.at[_position(position)] = _symbols(symbol)[0]
 
@@ -152,6 +165,9 @@ _FORMS: dict[str, Callable[..., None]] = {
     "frequencies NAME: Dirichlet(COUNTS)": _frequencies,
     "quantity NAME: Normal(mean NUMBER, sd NUMBER), noise NUMBER": _quantity,
     "candidate NAME: NUMBER": _candidate,
+    "anything else: NUMBER": _anything_else,
+    "fact NAME: yes": partial(_fact, True),
+    "fact NAME: no": partial(_fact, False),
     "ruled out NAME": lambda belief, name: belief.ruled_out.append(_unquote(name)),
     "position INT is NAME": _at,
     "position INT is not SYMBOLS": _not_at,

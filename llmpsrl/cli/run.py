@@ -140,7 +140,12 @@ def audit(
     ] = None,
     agent: Annotated[
         list[str] | None,
-        option("-a", "--agent", metavar="AGENT", help="llm-psrl (default) or llm-psrl-guided."),
+        option(
+            "-a",
+            "--agent",
+            metavar="AGENT",
+            help="llm-psrl (default), llm-psrl-guided or llm-prior.",
+        ),
     ] = None,
     prompts: Annotated[list[str] | None, option(metavar="DIR", help="Your own templates.")] = None,
     probes: Annotated[

@@ -11,7 +11,7 @@ import numpy as np
 
 from llmpsrl.agents.context import PromptedContext
 from llmpsrl.agents.psrl import ReadablePSRL
-from llmpsrl.agents.spec import parse_agent
+from llmpsrl.agents.spec import parse_agent, read_model
 from llmpsrl.core.errors import BadInput, NoAnswer, Stopped
 from llmpsrl.core.protocols import Briefing, State, Step
 from llmpsrl.core.seeds import generator
@@ -22,6 +22,7 @@ from llmpsrl.families.open.text import OpenForm
 from llmpsrl.families.text import Setting
 from llmpsrl.llm.ask import Asker
 from llmpsrl.llm.question import Question, T
+from llmpsrl.llm.weighing import Weigher
 from llmpsrl.runs.events import log
 from llmpsrl.runs.play.backends import Backends
 from llmpsrl.runs.play.journal import TrialJournal
@@ -144,6 +145,10 @@ class ExplorerSession:
             except NoAnswer as failure:
                 raise Stopped(str(failure)) from None
 
+        def refuse(failure: NoAnswer) -> None:
+            raise Stopped(str(failure))
+
+        method = self._agent.weighing(PROBLEM, read_model(config.model))
         notes: dict[str, str] = {}
         setting = Setting(config.description, config.prior, Briefing(actions), config.prompts)
         context = PromptedContext(
@@ -153,6 +158,7 @@ class ExplorerSession:
             form=OpenForm(PROBLEM, setting),
             ask=ask,
             note=notes.__setitem__,
+            weigh=method and Weigher(asker, method, refuse),
             stated_belief=config.structured_prior,
         )
         agent = self._agent.build(context)

@@ -10,9 +10,11 @@ from llmpsrl.families.gym.env import GYM
 from llmpsrl.families.python.env import PYTHON
 from llmpsrl.families.simulated.env import SIMULATED
 from llmpsrl.families.tabular.env import TABULAR
+from llmpsrl.families.things.env import THINGS
 
 FAMILIES: dict[str, Family] = {
     "guessing": GUESSING,
+    "things": THINGS,
     "bandit": BANDIT,
     "finite": FINITE,
     "tabular": TABULAR,

@@ -43,6 +43,23 @@ class ListsStates(Protocol):
 
 
 @runtime_checkable
+class ListsAnswers(Protocol):
+    """A problem whose hidden instance has a name, such as a secret word."""
+
+    @property
+    def answers(self) -> Array | None:
+        """Every name that the public rules allow, as strings. None if they cannot be listed."""
+
+    @property
+    def public(self) -> "Enumerable | None":
+        """The problem with `answers` as its hypotheses. None unless the rules define feedback."""
+
+
+def answers_of(problem: Problem) -> Array | None:
+    return problem.answers if isinstance(problem, ListsAnswers) else None
+
+
+@runtime_checkable
 class Numeric(Problem, Protocol):
     """A problem on arrays, which is played in blocks of trials and has an exact planner."""
 

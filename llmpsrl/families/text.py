@@ -1,8 +1,8 @@
 """The text form: one trial of a problem as a language model reads and answers it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,8 @@ class Choices(NamedTuple):
 
     labels: tuple[str, ...] = ()
     pattern: str | None = None
+    in_rules: bool = False
+    """The rules list the labels, which are too many to repeat at each step."""
 
 
 class Truth(BaseModel):
@@ -70,6 +72,7 @@ class TextForm(ABC):
         )
         self.prior = setting.prior or self.say("prior")(problem, self.labels)
         self.has_own_prior = bool(setting.prior)
+        self.setting = setting
         self.hypothesis_format = self.say("hypothesis_format")(problem)
 
     @property
@@ -119,6 +122,14 @@ class TextForm(ABC):
     def draw(self, belief: Belief, rng: np.random.Generator) -> Hypothesis:
         """One hypothesis from `belief` alone, all of whose candidates are taken as possible."""
 
+    def facts(self, step: Step) -> dict[str, bool] | None:
+        """The observation as answers to yes-or-no questions, if that is what it is made of."""
+        return None
+
+    def failed_guess(self, steps: Sequence[Step]) -> str | None:
+        """The candidate that an episode played in full, which would have ended the game."""
+        return None
+
     def scene(self) -> dict[str, Any]:
         """JSON from which a screen can draw the empty board. `board` says which kind."""
         return {"board": "transcript"}
@@ -152,6 +163,23 @@ class ExactForm(TextForm):
     @abstractmethod
     def losses(self, hypothesis: Hypothesis, state: State, actions: Array) -> Array:
         """The value that each of several actions loses in a state, if the hypothesis is true."""
+
+    def after(self, belief: Belief, steps: Sequence[Step]) -> Belief:
+        """The belief after feedback that is read by the public rules alone."""
+        posterior = self.to_posterior(belief)
+        posterior.update(steps)
+        return replace(self.to_belief(posterior), notes=belief.notes, learnt=belief.learnt)
+
+    def exact_prior(self, names: Sequence[str]) -> Array:
+        """The true weight of each candidate before any feedback. No agent may read it."""
+        prior = self.to_belief(self.problem.prior(1)).candidates
+        return np.array([prior.get(name, 0.0) for name in names])
+
+    def exact_chances(self, evidence: Sequence[Step] | str, names: Sequence[str]) -> Array:
+        """Under each candidate, the chance of steps or of a yes. No agent may read it."""
+        assert not isinstance(evidence, str)
+        left = ExactForm.after(self, Belief(), evidence).candidates
+        return np.array([float(name in left) for name in names])
 
     def allows(self, belief: Belief, hypothesis: Hypothesis) -> bool:
         """Whether the hypothesis is possible under the belief."""

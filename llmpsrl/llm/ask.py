@@ -7,9 +7,10 @@ from typing import Any, Protocol
 from pydantic import BaseModel
 
 from llmpsrl.core.errors import InvalidReply, NoAnswer, Stopped
+from llmpsrl.core.protocols import Array
 from llmpsrl.core.seeds import derive
 from llmpsrl.llm.billing.journal import Journal
-from llmpsrl.llm.model import Message, Model, Reply, Request
+from llmpsrl.llm.model import Message, MockAnswer, Model, Reply, Request, Scoring
 from llmpsrl.llm.prompts.templates import Prompts
 from llmpsrl.llm.question import Question, T, narrowed, schema_of
 from llmpsrl.llm.replies import after_thinking, has_begun, is_looping, read_reply
@@ -36,8 +37,10 @@ class Backend:
     """A still larger limit, for when the others leave no room for an answer."""
     stream: str = ""
     """Backends with the same stream get the same seeds in the same places."""
-    scored: bool = True
-    """False for a role that plays the world, whose failures must not count against the agent."""
+    plays_world: bool = False
+    """Its failures stop the run, and do not count against the agent."""
+    scores: Callable[[Request], Array] | None = None
+    """Gives the result of a scoring request that has been answered."""
 
     def larger_limit(self, cut_off: Reply, used: int, room: int, role: str) -> int | None:
         """The next output limit, or None if the model is at fault: it looped or ran on too long."""
@@ -102,10 +105,20 @@ class Asker:
             if not (earlier and earlier.fault):
                 self.journal.reject(place, fault)
             # A resumed run gives the world's roles fresh tries.
-            failures += backend.scored or not earlier
+            failures += not (backend.plays_world and earlier)
             if failures == TRIES:
                 raise _failure(backend, role, fault)
             messages = (*prompt, *self._correction(answer, fault))
+
+    async def score(self, role: str, prompt: str, scoring: Scoring, mock: MockAnswer) -> Array:
+        """The log-probability of each reply, `(options, endings)`."""
+        backend, place = self.backends[role], self.journal.next_place(role)
+        messages = (Message("system", ""), Message("user", prompt))
+        request = Request(messages, {}, 1, 0, place, mock_answer=mock, scoring=scoring)
+        if not self.journal.find(request):
+            await backend.model.complete(request)
+        assert backend.scores is not None
+        return backend.scores(request)
 
     def _text_of(self, answer: Reply) -> str:
         if answer.ending != "complete":
@@ -121,6 +134,6 @@ class Asker:
 
 
 def _failure(backend: Backend, role: str, fault: str) -> Exception:
-    if backend.scored:
+    if not backend.plays_world:
         return NoAnswer(f"The {role} gave no usable reply in {TRIES} tries. {fault}")
     return Stopped(f"{backend.name} gave no usable reply as the {role}: {fault}")

@@ -1,6 +1,6 @@
 """The one-method interface of a language model, and the values that cross it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 from llmpsrl.core.errors import Stopped
 
 Ending = Literal["complete", "cut-off", "refused"]
+OPTION = "\0option\0"
 
 
 class Place(NamedTuple):
@@ -40,6 +41,18 @@ class MockCall(NamedTuple):
 MockAnswer = Callable[[MockCall], Any]
 
 
+class Scoring(NamedTuple):
+    """Replies whose log-probabilities are wanted: one for each option and each ending."""
+
+    pattern: str
+    """The reply, with `OPTION` where the option goes."""
+    options: Sequence[str]
+    endings: tuple[str, ...]
+
+    def replies(self) -> list[str]:
+        return [self.pattern.replace(OPTION, o) + end for o in self.options for end in self.endings]
+
+
 @dataclass(frozen=True)
 class Request:
     messages: tuple[Message, ...]
@@ -57,6 +70,8 @@ class Request:
     mock_answer: MockAnswer | None = None
     room: int = 0
     """The tokens that a right reply may need, where that can be many."""
+    scoring: Scoring | None = None
+    """If set, the reply's text is a JSON list of log-probabilities. Only `hf:` and the mock can."""
 
 
 @dataclass(frozen=True)

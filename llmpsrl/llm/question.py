@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
@@ -15,6 +15,7 @@ from llmpsrl.llm.model import MockAnswer
 ReplyT = TypeVar("ReplyT", bound=BaseModel)
 T = TypeVar("T")
 SchemaConstraints = Mapping[str, Mapping[str, Any]]
+_MAX_ENUM = 250
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Role:
     """The templates that its questions use. A run stores them."""
     each_step: bool | None = None
     """Whether it is asked at every step or once an episode. By default its phase decides."""
+    weighs: bool = False
+    """Whether it may ask a model to weigh options."""
     prompted: bool = True
     """False if code does it."""
     doer: str = "model"
@@ -65,6 +68,12 @@ class Question(Generic[ReplyT, T]):
     """The tokens that a right reply may need, where that can be many."""
     mock: MockAnswer | None = None
     """The mock's reply. By default it is any value that fits the schema."""
+
+
+def one_of(names: Iterable[str]) -> dict[str, Any]:
+    """A constraint to these names, in their order, unless they are too many to enforce."""
+    distinct = list(dict.fromkeys(names))
+    return {"enum": distinct} if 0 < len(distinct) <= _MAX_ENUM else {}
 
 
 @lru_cache(maxsize=512)

@@ -21,7 +21,7 @@ class Comparison:
     second: str
     """The labels of the two entries."""
     kind: str
-    """What is compared: reference, models, prompts or agents."""
+    """What is compared: reference, control, models, prompts or agents."""
     paired: bool
     trials: int
     """The number of pairs or, if unpaired, of trials in the entry that has fewer."""
@@ -78,11 +78,12 @@ def _pairs(results: Sequence[Result], reference: str | None) -> list[tuple[Resul
     references = [result for result in results if result.agent == reference] or [
         result for result in results if not result.entry.roles
     ]
-    pairs = [
+    controls = [(r, c) for r in prompted for c in results if c.agent == r.entry.control]
+    pairs = [(*two, "control") for two in controls] + [
         (result, against, "reference")
         for index, against in enumerate(references)
         for result in results
-        if result not in references[: index + 1]
+        if result not in references[: index + 1] and (result, against) not in controls
     ]
     pairs += [(*two, kind) for two in combinations(prompted, 2) if (kind := _contrast(*two))]
     return pairs or [(*two, "agents") for two in combinations(results, 2)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from llmpsrl.llm.mock import MOCK_NOTICE
+from llmpsrl.llm.weighing import MOST_OPTIONS
 from llmpsrl.reports import wording
 from llmpsrl.reports.billing import Bill
 from llmpsrl.reports.comparisons import Comparison
@@ -17,6 +18,10 @@ _AS_WELL = 1.1
 _FEWEST_CONTROL_TRIALS = 10
 _FEW_ABANDONED = 0.02
 """Up to this share of abandoned episodes is shown in the table, with no warning."""
+_WEIGHING = {
+    "scored": "scored from the model's own probabilities",
+    "stated": f"stated by the model, for up to {MOST_OPTIONS['stated']} options at a time",
+}
 
 
 def warnings(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
@@ -32,6 +37,8 @@ def warnings(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
             "Entries that ran with different seeds met different hidden instances, so they are "
             "compared unpaired, which is less precise."
         )
+    if len({result.entry.weighing for result in results} - {None}) > 1:
+        yield "Some weights were scored and others stated, so differences may come from that."
     yield from _abandoned(results)
     yield from _greedy(pool)
     if (rows := experiment.traits.rows) and experiment.episodes > rows:
@@ -58,6 +65,7 @@ def warnings(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
 
 def remarks(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
     results, traits = pool.results, pool.sources[0].experiment.traits
+    yield from _added_by_models(results, comparisons)
     if results[0].measure == "return" and any(result.trials for result in results):
         yield "This task has no known optimum, so the report gives return. Higher is better."
     if alike := [result for result in results if result.trials > 1 and result.ci95 is None]:
@@ -77,12 +85,37 @@ def remarks(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
         yield from traits.regret_caveats
     yield from _money(results)
     yield from _steps(results)
+    for method, how in _WEIGHING.items():
+        if weighed := [result for result in results if result.entry.weighing == method]:
+            yield f"The weights of {_listed(weighed)} are {how}."
     if any(result.entry.roles for result in results):
         yield from traits.caveats
 
 
 def _listed(results: Sequence[Result]) -> str:
     return "; ".join(result.label for result in results)
+
+
+def _added_by_models(results: Sequence[Result], comparisons: Sequence[Comparison]) -> Iterator[str]:
+    by_label = {result.label: result for result in results}
+    for each in comparisons:
+        result = by_label[each.first]
+        if each.kind != "control" or result.entry.mock:
+            continue
+        places = wording.decimals(result.mean, by_label[each.second].mean)
+        change = (
+            f"{result.measure} {wording.amount(each.difference, places, '+')}, "
+            f"95% interval {wording.interval(each.ci95, places, each.trials)}"
+        )
+        effect = {
+            "better": f"the model improved on {each.second}",
+            "worse": f"the model made play worse than that of {each.second}",
+            "cannot tell": f"these trials do not show that the model added to {each.second}",
+        }[each.verdict]
+        if result.reported_usage.calls:
+            yield f"In {result.label}, {effect} ({change})."
+        else:
+            yield f"{result.label} never called its model: this task left it nothing to weigh."
 
 
 def _partial(pool: Pool) -> Iterator[str]:

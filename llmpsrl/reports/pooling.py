@@ -168,10 +168,12 @@ def pool(runs: Sequence[str | Path]) -> Pool:
 def _pooled_entries(sources: Sequence[Source]) -> list[_PooledEntry]:
     found: dict[object, _PooledEntry] = {}
     for run, source in enumerate(sources):
-        experiment = source.experiment
+        # Entries of one run that differ only in a label were asked for, and stay apart.
+        experiment, seen = source.experiment, Counter[object]()
         for index, entry in enumerate(experiment.entries):
+            seen[identity := entry.identity] += 1
             share = _Share((run, index), experiment.seed, experiment.trials, source.scores[index])
-            found.setdefault(entry.identity, _PooledEntry(entry)).shares.append(share)
+            found.setdefault((identity, seen[identity]), _PooledEntry(entry)).shares.append(share)
     return list(found.values())
 
 

@@ -162,6 +162,8 @@ class Result:
             "mock": entry.mock,
             "roles": entry.roles,
             "steps": entry.steps,
+            "weights": entry.weighing,
+            "control": entry.control,
             "prompts": entry.prompts,
             "prompts_hash": entry.prompts_hash,
         }

@@ -31,7 +31,7 @@ class TrialBegan(TrialEvent):
 @dataclass(frozen=True)
 class Noted(TrialEvent):
     topic: str
-    """belief, hypothesis, reason, advice or warning, from the agent; exact, for the exact
+    """belief, weights, hypothesis, reason, advice or warning, from the agent; exact, for the exact
     posterior; edit, for a belief that a person wrote."""
     text: str
 

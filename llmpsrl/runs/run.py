@@ -1,11 +1,13 @@
 """Start or resume a run, and play it."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from llmpsrl.agents.catalog import AGENTS
 from llmpsrl.agents.spec import USER_CODE
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
@@ -101,6 +103,7 @@ class Run:
             experiment = _extended(store.experiment(), trials, limits or {})
             notices = _try_cluster(cluster, experiment, (limits or {}).get("workers") or 1)
             if sum(store.finished().values()) < experiment.trials * len(experiment.entries):
+                _check_methods(experiment, store)
                 check_models(experiment)
             store.set_meta("experiment", experiment.model_dump(mode="json"))
             if restart_unfinished:
@@ -166,6 +169,20 @@ def _extended(experiment: Experiment, trials: int | None, limits: Mapping[str, A
     extended = experiment.model_copy(update={"limits": new_limits, "totals": totals})
     check_size(extended)
     return extended
+
+
+def _check_methods(experiment: Experiment, store: RunWriter) -> None:
+    done = Counter[int]()
+    for (index, _), trials in store.finished().items():
+        done[index] += trials
+    for index, entry in enumerate(experiment.entries):
+        kind = AGENTS.get(entry.agent.partition(",")[0])
+        if kind and kind.version != entry.version and done[index] < experiment.trials:
+            raise BadInput(
+                f"The method of {entry.agent} has changed since llmpsrl {experiment.version} began "
+                "this run, and the two must not be mixed. Finish it with that version, or start a "
+                "new run. `report` and `view` still show what it holds."
+            )
 
 
 def _changed_prompts(experiment: Experiment) -> tuple[str, ...]:

@@ -1,13 +1,11 @@
 """Whole runs of the guided agent, on the mock."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from llmpsrl.bayes.notation import read_belief
-from llmpsrl.families.guessing.problem import word_marks
 from llmpsrl.runs.events import Noted
 from llmpsrl.runs.store.reader import RunReader
 from tests.playing import play, standard_error
@@ -58,7 +56,9 @@ def test_reported_feedback_gives_the_exact_constraints(task, settings):
         pytest.param("bernoulli", GUIDED, 300, {}, marks=slow),
         pytest.param("riverswim", GUIDED, 300, {}, marks=slow),
         pytest.param("lock", GUIDED, 2000, {}, marks=slow),
-        pytest.param("wordle", GUIDED, 1000, {}, marks=slow),
+        ("things", f"{GUIDED},weights=scored", 12, {}),
+        pytest.param("things", f"{GUIDED},weights=scored", 300, {}, marks=slow),
+        pytest.param("wordle", f"{GUIDED},weights=scored", 1000, {}, marks=slow),
     ],
 )
 def test_the_mock_matches_exact_psrl(task, agent, trials, options):
@@ -83,43 +83,12 @@ def test_a_planted_fault_raises_regret(task, agent, fault, options):
     assert played.totals(0).mean() > 1.5 * played.totals(1).mean()
 
 
-def test_the_agent_cannot_tell_which_secrets_are_listed():
-    def model(request):
-        values = request.values
-        if "situations" in values:
-            return {"actions": [values["hypothesis"].split('"')[1]]}
-        if "steps" in values:
-            verdicts = ["absent", "elsewhere", "right"]
-            guess = values["steps"][0].action
-            marks = word_marks(*(np.array([list(word)]).T for word in ("grant", guess)))[:, 0]
-            pairs = zip(guess, marks, strict=True)
-            return {"clues": [{"symbol": s, "verdict": verdicts[mark]} for s, mark in pairs]}
-        words = ["plant", "grant"] if values["belief"] else ["house", "table", "mound", "brick"]
-        return {"ideas": words, "candidates": "", "spare": ""}
-
-    def transcript(secrets):
-        asked = []
-
-        def recorded(request):
-            asked.append((request.messages, json.dumps(request.schema)))
-            return model(request)
-
-        Path("game.toml").write_text(f'family = "guessing"\n[parameters]\nsecrets = {secrets}')
-        played = play("game.toml", GUIDED, recorded, trials=1, set={"secret": "grant"}, seed=2)
-        return asked, noted(played, "belief"), played.totals().tolist()
-
-    first = transcript(["grant"])
-    assert first == transcript(["fuzzy", "grant", "house", "plant", "vivid"])
-    assert 1 <= first[2][0] <= 2
-
-
-def test_secrets_that_the_task_shows_are_the_first_candidates_and_need_no_proposal():
+def test_secrets_that_the_task_shows_are_the_possible_answers():
     Path("game.toml").write_text(
         'family = "guessing"\n[parameters]\nsecrets = ["cat", "cot", "dog"]\nshow_secrets = true'
     )
     played = play("game.toml", GUIDED, trials=1)
-    assert read_belief(noted(played, "belief")[0]).candidates == {"cat": 1, "cot": 1, "dog": 1}
-    assert "sampler" not in {call.place.role for call in played.calls()}
+    assert noted(played, "weights")[0] == "Likeliest of 3: cat 33.3%, cot 33.3%, dog 33.3%"
 
 
 def test_an_episode_takes_one_plan_and_system_messages_never_change():
@@ -135,7 +104,7 @@ def test_an_episode_takes_one_plan_and_system_messages_never_change():
     [
         ("bernoulli", "code", "model"),
         ("riverswim", "code", "code"),
-        ("lock", "model proposes, code draws", "model"),
+        ("lock", "model weighs, code draws", "model"),
     ],
 )
 def test_a_run_records_who_did_each_step(task, sampler, planner):

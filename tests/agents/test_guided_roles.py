@@ -1,8 +1,8 @@
 """The guided roles one at a time, with scripted replies."""
 
 import json
-import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +20,7 @@ from llmpsrl.families.text import Setting
 from llmpsrl.llm.ask import Asker, Backend
 from llmpsrl.llm.model import Place, Reply, Usage
 from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.llm.weighing import Weigher
 
 
 class Script:
@@ -32,12 +33,14 @@ class Script:
         labels = tuple("ABCDE") if task == "bernoulli" else ()
         self.form = stored.form(problem, Setting("", prior, Briefing(labels), prompts))
         cast = dict.fromkeys(("sampler", "planner", "updater"), Backend(self, "script", (99, 99)))
+        asker = Asker(0, prompts, cast, self)
         context = PromptedContext(
             problem,
             1,
             np.random.default_rng(0),
             form=self.form,
-            ask=Asker(0, prompts, cast, self),
+            ask=asker,
+            weigh=Weigher(asker, "stated", lambda failure: self.notes.append(("warning", failure))),
             note=lambda *note: self.notes.append(note),
             stated_belief=belief,
         )
@@ -73,12 +76,12 @@ def clues(code, *verdicts):
     return {"clues": [{"symbol": s, "verdict": v} for s, v in zip(code, verdicts, strict=True)]}
 
 
-def strings(ideas=(), candidates="", spare=""):
-    return {"ideas": ideas, "candidates": candidates, "spare": spare}
+def weights(**given):
+    return {"weights": [{"option": name, "weight": weight} for name, weight in given.items()]}
 
 
-def evidence(**given):
-    return {"note": "", "ruled_out": [], "supported": [], "added": []} | given
+def proposal(**given):
+    return {"candidates": [{"name": name, "weight": weight} for name, weight in given.items()]}
 
 
 START = State(0, boxed(Situation("")))
@@ -92,6 +95,8 @@ async def test_the_belief_follows_the_report_and_not_the_feedback():
     after = await script.agent.updater(before, entered("123"))
     assert script.agent.write(after).split("\n") == [
         'candidate "142": 2',
+        'candidate "132": 1',
+        'ruled out "123"',
         'position 1 is "1"',
         'position 2 is not "2"',
         'contains "1", "2"',
@@ -105,56 +110,54 @@ async def test_the_belief_follows_the_report_and_not_the_feedback():
     ("task", "steps", "reply", "reason"),
     [
         ("lock", entered("123"), clues("124", "right", "right", "right"), "one item for each"),
-        ("lock", entered("113"), clues("113", "right", "absent", "right"), "No secret could"),
         ("bernoulli", PULL, {"events": [{"name": "Z", "success": True}]}, "not one of"),
         ("bernoulli", PULL, {"events": [{"name": "B", "success": True}] * 2}, "one item for"),
     ],
 )
 async def test_an_unusable_report_leaves_the_belief_as_it_was(task, steps, reply, reason):
     script = Script(task, reply)
-    assert await script.after("", steps) == script.agent.read("")
+    assert replace(await script.after("", steps), ruled_out=[]) == script.agent.read("")
     assert len(script.requests) == 3
     assert reason in script.requests[-1].messages[-1].text
     assert [topic for topic, _ in script.notes] == ["warning"]
 
 
-async def test_a_reply_that_fails_halfway_applies_none_of_its_edits():
-    script = Script("support", evidence(added=["c"], ruled_out=["nobody"]), evidence())
-    after = await script.after('candidate "a": 1', SAID)
-    assert after.candidates == {"a": 1}
-
-
-async def test_later_evidence_overturns_a_mistake_about_the_same_symbol_and_nothing_else():
-    script = Script("lock", clues("123", "right", "absent", "absent"))
-    known = (await script.after('lacks "1", "9"\ncontains "7"', entered("123"))).constraints
-    assert (known.at, set(known.at_most), set(known.at_least)) == ({0: "1"}, {*"239"}, {*"17"})
-    assert script.notes[0][0] == "warning"
-
-
-async def test_a_symbol_wrongly_ruled_out_returns_once_nothing_else_is_left():
-    script = Script("lock", clues("123", "right", "right", "absent"))
+async def test_answers_that_a_misread_clue_ruled_out_return_once_nothing_else_is_left():
+    script = Script("lock", clues("123", "right", "right", "absent"), weights())
     lacks = 'lacks "0", "4", "5", "6", "7", "8", "9"'
-    known = (await script.after(lacks, entered("123"))).constraints
-    assert known.allows(np.array(["127", "123", "217"])).tolist() == [True, False, False]
+    belief = await script.after(lacks, entered("123"))
+    drawn = {script.form.show_action(await script.agent.sampler(belief)) for _ in range(60)}
+    assert drawn == {f"12{digit}" for digit in "0456789"}
 
 
-async def test_candidates_are_supported_added_and_ruled_out():
-    script = Script("support", evidence(supported=["b"], added=["d"], ruled_out=["a"], note="N."))
-    after = await script.after("\n".join(f'candidate "{name}": 3' for name in "abc"), SAID)
-    assert after.candidates == pytest.approx({"b": 1, "c": 1 / 3, "d": 5 / 9})
-    assert (after.ruled_out, after.learnt) == (["a"], ["N."])
+async def test_evidence_is_weighed_by_bayes_rule_and_rules_out_nothing():
+    script = Script("support", weights(a=0.8, b=0.2, c=0))
+    after = await script.after('candidate "a": 1\ncandidate "b": 2\ncandidate "c": 6', SAID)
+    a, b, c, other = 0.8, 0.4, 0.06, 0.5
+    total = a + b + c + other
+    assert after.candidates == pytest.approx({"a": a / total, "b": b / total, "c": c / total})
+    assert (after.anything_else, after.ruled_out) == (pytest.approx(other / total), [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [(weights(a=0.8), 'These have none: "b"'), (weights(a=80, b=20), "from 0 to 1")],
+)
+async def test_unusable_weights_are_asked_again_and_then_leave_the_odds_alone(reply, reason):
+    script = Script("support", reply)
+    after = await script.after('candidate "a": 1\ncandidate "b": 3', SAID)
+    assert after.candidates["b"] == pytest.approx(3 * after.candidates["a"])
+    assert reason in script.requests[2].messages[-1].text
+    assert [topic for topic, _ in script.notes] == ["warning"]
 
 
 async def test_the_belief_stops_growing_and_keeps_what_a_person_wrote():
-    script = Script("support", {})
+    script = Script("support", weights(first=0.5))
     belief = script.agent.read('candidate "first": 1\nA person wrote this.')
-    for turn in range(60):
-        latest, added = list(belief.candidates)[-1], [f"{turn}{half}" for half in "abc"]
-        note = f"{turn} " + "long " * 99
-        script.replies = [evidence(added=added, ruled_out=[latest], note=note)]
-        belief = await script.agent.updater(belief, SAID)
-    assert len(belief.candidates) <= edits.MAX_CANDIDATES
-    assert (len(belief.ruled_out), len(belief.learnt)) == (edits.MAX_RULED_OUT, edits.MAX_NOTES)
+    for turn in range(30):
+        said = SAID[0]._replace(observation=boxed(f"{turn} " + "long " * 99))
+        belief = await script.agent.updater(belief, [said])
+    assert len(belief.learnt) == edits.MAX_NOTES
     assert max(map(len, belief.learnt)) == edits.LONGEST_TEXT
     assert belief.notes == ["A person wrote this."]
 
@@ -185,40 +188,20 @@ async def test_an_open_hypothesis_holds_a_draw_of_each_number():
     assert float((await script.agent.sampler(belief)).split()[3][:-1]) == pytest.approx(0.75, 0.01)
 
 
-@pytest.mark.parametrize(
-    ("reply", "kept"),
-    [
-        (strings(["145", "145", "167", "245", "114", "1"], "189"), {"145": 2, "167": 1}),
-        (strings(["245"], " 189, 188,", "167"), {"189": 1}),
-        (strings(["245"], " 188,", " 167"), {"167": 1}),
-    ],
-)
-async def test_proposals_that_contradict_the_belief_are_dropped(reply, kept):
-    script = Script("lock", reply, belief='position 1 is "1"\ncandidate "234": 1')
-    await script.agent.prepare()
-    assert script.agent.belief.candidates == kept
-
-
-async def test_the_constraints_are_enforced_but_stay_out_of_the_stated_schema():
-    script = Script("lock", strings(["152"]), belief='position 1 is "1"\ncontains "2"')
-    await script.agent.prepare()
-    (request,) = script.requests
-    enforced = re.compile(request.schema["properties"]["candidates"]["pattern"])
-    codes = ("152", "153", "122", "512")
-    assert [code for code in codes if enforced.match(f" {code}," * 3)] == ["152"]
-    assert "pattern" not in request.messages[0].text + json.dumps(request.stable_schema)
-
-
 async def test_with_no_possible_proposal_there_is_no_action():
-    script = Script("lock", strings(["123"], "123", "123"), belief='lacks "1"')
+    script = Script("support", proposal(a=1), belief='ruled out "a"')
     with pytest.raises(NoAnswer, match="None of those candidates is possible"):
         await script.agent.begin_episode()
 
 
 async def test_a_prior_that_missed_the_truth_gets_new_candidates():
-    proposed = [{"name": "A", "weight": 5}, {"name": "b", "weight": 1}, {"name": "c", "weight": 0}]
-    script = Script("support", evidence(ruled_out=["a"]), {"candidates": proposed})
-    assert await script.agent.sampler(await script.after('candidate "a": 1', SAID)) == "b"
+    script = Script("support", weights(a=0), proposal(b=5, c=0), belief='candidate "a": 1')
+    await script.agent.observe(SAID[0])
+    await script.agent.end_episode()
+    await script.agent.prepare()
+    candidates = script.agent.belief.candidates
+    assert list(candidates) == ["b", "a"]
+    assert candidates["b"] > 4 * candidates["a"] > 0
 
 
 async def test_the_plan_is_played_as_stated_and_a_short_one_is_asked_again():

@@ -37,9 +37,7 @@ def test_the_oracle_has_no_regret_and_nobody_s_regret_falls(task):
     assert 0 < played.totals(1).mean() < played.totals(2).mean()
 
 
-@pytest.mark.parametrize(
-    "task", [name for name in NUMERIC if "word" not in name and name != "lock"]
-)
+@pytest.mark.parametrize("task", [name for name in NUMERIC if not WORLDS[name].traits.game])
 def test_expected_regret_is_the_reward_that_the_oracle_earns_more(task):
     played = play(task, ["oracle", "random"], trials=1500, episodes=4)
     shortfall = (played.scores(0).reward - played.scores(1).reward).sum(axis=1)

@@ -73,7 +73,8 @@ def test_on_the_mock_psrl_never_repeats_a_refuted_hypothesis(agent):
 def test_a_stated_belief_is_drawn_from_and_given_up_once_refuted():
     task = own_task("belief = 'candidate \"Grey\": 1'")
     played = play(task, "llm-psrl-guided", trials=4, episodes=6)
-    first = [n.text for n in played.of_kind(Noted) if (n.topic, n.episode) == ("hypothesis", 0)]
+    notes = [note for note in played.of_kind(Noted) if note.entry == 0]
+    first = [note.text for note in notes if (note.topic, note.episode) == ("hypothesis", 0)]
     assert first == ['The true hypothesis is "grey".'] * 4
     assert np.count_nonzero(played.scores().regret[:, 0])
     assert (played.scores().regret[:, -1] == 0).all()

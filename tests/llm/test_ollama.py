@@ -16,6 +16,7 @@ from llmpsrl.llm.connections import Connections
 from llmpsrl.llm.model import Message, ProviderStopped, Request
 from llmpsrl.llm.providers.spec import parse_model
 from llmpsrl.llm.replies import read_reply
+from tests.playing import play
 
 pytestmark = pytest.mark.ollama
 
@@ -125,3 +126,15 @@ async def test_a_prompt_longer_than_the_context_stops_the_model(connect):
     long = replace(request(user="The cat sat on the mat. " * 1150), max_tokens=2)
     with pytest.raises(ProviderStopped, match="OLLAMA_CONTEXT_LENGTH"):
         await connect("ollama:tiny").complete(long)
+
+
+def test_stated_weights_are_usable(address):
+    words = ["tiger", "horse", "apple", "lemon", "chair"]
+    model = f"ollama:tiny,temperature=0,base_url={address}"
+    played = play(
+        "wordle", "llm-prior", model, trials=1, set={"secrets": words, "dictionary": words}
+    )
+    last = played.calls()[-1]
+    assert played.reasons == []
+    assert len(json.loads(last.reply.text)["weights"]) == len(words)
+    assert played.scores().reward.sum() == 1

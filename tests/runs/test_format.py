@@ -10,10 +10,11 @@ import pytest
 
 import llmpsrl
 from llmpsrl import Explorer
+from llmpsrl.core.errors import BadInput
 from llmpsrl.runs.store.database import FORMAT
 from llmpsrl.runs.store.reader import RunReader
 from tests.fixtures.make import RUNS
-from tests.playing import Played, resume
+from tests.playing import Played, play, resume
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMATS = pytest.mark.parametrize("stored", sorted(FIXTURES.glob("format-*")), ids=lambda p: p.name)
@@ -101,3 +102,14 @@ def test_a_format_1_run_is_upgraded_only_when_it_is_written_to():
     assert file.read_bytes() == before
     llmpsrl.resume("copy", trials=5)
     assert int.from_bytes(file.read_bytes()[60:64]) == FORMAT
+
+
+def test_a_run_is_never_continued_with_another_method(cli):
+    old = shutil.copytree(FIXTURES / "format-1" / "guided", "old")
+    with pytest.raises(BadInput, match="method of llm-psrl-guided has changed"):
+        resume(old, trials=3)
+    report = cli("report", old, "--json").json
+    assert [result["trials_planned"] for result in report["results"]] == [2, 2]
+    new = play("lock", ["llm-psrl-guided"], trials=2, episodes=3)
+    joined = llmpsrl.report(old, new.folder)
+    assert [result.agent for result in joined].count("llm-psrl-guided") == 2

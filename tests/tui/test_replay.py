@@ -91,6 +91,7 @@ async def test_keys_that_come_before_a_screen_is_ready_wait_for_it(open_app):
 def test_a_replay_puts_calls_and_events_in_the_order_in_which_they_happened(task, agent):
     played = play(task, [agent], trials=1, episodes=3)
     live = [getattr(event, "call", event) for event in played.events]
+    live = [event for event in live if getattr(event, "entry", 0) == 0]
     frames = Recording.read(played.folder).frames
     replayed = [event for frame in frames for event in frame.events]
 

@@ -95,7 +95,7 @@ def cells(problem: Enumerable) -> int:
     return problem.hypotheses * len(problem.plans())
 
 
-def _check_table(problem: Enumerable, agent: str) -> None:
+def check_table(problem: Enumerable, agent: str) -> None:
     if cells(problem) > MAX_CELLS:
         raise BadInput(
             f"{agent} would compare {problem.hypotheses:,} hypotheses on {len(problem.plans()):,} "
@@ -218,7 +218,7 @@ def _check_ids(problem: Problem, options: IDSOptions, episodes: int) -> None:
     if isinstance(problem, Bandit):
         _check_ids_arms(problem)
     else:
-        _check_table(_enumerable(problem), "ids")
+        check_table(_enumerable(problem), "ids")
 
 
 def _optimal(context: AgentContext, options: Options) -> Agent:
@@ -253,7 +253,7 @@ MAX_INFO = AgentKind(
     "Plays whatever tells most about the hypothesis, at any cost",
     lambda context, _: InformedSets(context, _enumerable(context.problem), "max-info"),
     lambda problem, _: isinstance(problem, Enumerable),
-    check=lambda problem, *_: _check_table(_enumerable(problem), "max-info"),
+    check=lambda problem, *_: check_table(_enumerable(problem), "max-info"),
 )
 BAYES_OPTIMAL = AgentKind(
     "The least regret that is possible on average over the prior, for small tasks",

@@ -1,6 +1,7 @@
 """LLM-IDS (Arumugam and Griffiths): a model estimates, and code picks the mix of actions."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,6 @@ from llmpsrl.agents.kind import AgentKind
 from llmpsrl.agents.prompted import exact_answers
 from llmpsrl.agents.prompted.llm_psrl import UPDATER, PSRLOptions, llm_psrl
 from llmpsrl.agents.psrl import Policy, ReadablePSRL
-from llmpsrl.bayes.patterns import one_symbol_of
 from llmpsrl.bayes.planning import draw
 from llmpsrl.bayes.ratio import least_ratio
 from llmpsrl.core.errors import InvalidReply
@@ -123,10 +123,21 @@ async def _decide(context: PromptedContext, count: int, belief: str, state: Stat
     return options[int(index)]
 
 
+def _one_symbol_of(symbols: Iterable[str]) -> str:
+    """Symbols are letters and digits, so none needs an escape."""
+    ranked = enumerate(sorted(symbols))
+    parts = []
+    for _, pairs in itertools.groupby(ranked, key=lambda pair: ord(pair[1]) - pair[0]):
+        run = "".join(symbol for _, symbol in pairs)
+        parts.append(f"{run[0]}-{run[-1]}" if len(run) > 3 else run)
+    listed = "".join(parts)
+    return listed if len(listed) == 1 else f"[{listed}]"
+
+
 def _choices(form: TextForm, state: State) -> Choices:
     """A guess is chosen whole, even where it is entered a symbol at a time."""
     if spelling := form.spelling:
-        return Choices(pattern=f"^{one_symbol_of(spelling.alphabet)}{{{spelling.length}}}$")
+        return Choices(pattern=f"^{_one_symbol_of(spelling.alphabet)}{{{spelling.length}}}$")
     return form.choices(state)
 
 

@@ -42,6 +42,14 @@ class Finite:
     def fits_in_prompt(self) -> bool:
         return max(len(self.names), len(self.actions)) <= MAX_NAMES_IN_PROMPT
 
+    @cached_property
+    def answers(self) -> Array:
+        return np.array(self.names)
+
+    @property
+    def public(self) -> "Finite":
+        return self
+
     def certain(self, rows: Array) -> Array:
         """The hypothesis that these rows, `(trials,)`, are true."""
         return np.equal.outer(rows, np.arange(self.hypotheses)).astype(float)

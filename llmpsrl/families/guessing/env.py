@@ -2,10 +2,8 @@
 
 import itertools
 import math
-import re
 import string
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,20 +11,19 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from llmpsrl.core.errors import BadInput
-from llmpsrl.core.files import read_text
 from llmpsrl.core.protocols import Array, Briefing, State, Step
 from llmpsrl.core.seeds import Noise
 from llmpsrl.core.text import shorten
 from llmpsrl.families.family import ANY_CASE, Family, LoadedTask, Parameters, Traits
 from llmpsrl.families.guessing.problem import Guessing
 from llmpsrl.families.guessing.text import GuessingForm, fold
+from llmpsrl.families.guessing.wordlists import clean_words, read_hints, read_words
 
 MAX_SECRETS = 1_000_000
 MAX_LENGTH = 32
 MAX_SYMBOLS = 250
+_HINT_CAVEAT = "Exact agents and no-model cannot read the hint."
 _LIST_CAVEAT = "Exact agents and the mock know the list of secrets; language models do not."
-_WORD = re.compile(r'[^\s,;|"\ufeff\u200b]+')
 
 
 class GuessingParameters(Parameters):
@@ -44,11 +41,21 @@ class GuessingParameters(Parameters):
     show_secrets: bool = False
     secret: str | None = None
     """Play this secret in every trial."""
+    hints: dict[str, Annotated[list[str], Field(min_length=1)]] | None = None
+    """The secrets of each hint. A trial draws a hint, and then one of its secrets."""
+    hint: str | None = None
+    """Show this hint in every trial."""
 
     @classmethod
     def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
         given = dict(given)
         length = given.get("length") if isinstance(given.get("length"), int) else None
+        if isinstance(given.get("hints"), str):
+            given["hints"] = read_hints(path_of("hints"))
+        if isinstance(given.get("hints"), dict):
+            given["hints"] = hints = _clean_hints(given["hints"], length)
+            if hints and not given.keys() & {"secrets", "alphabet"}:
+                given["secrets"] = [word for words in hints.values() for word in words]
         for key in ("secrets", "dictionary"):
             if isinstance(given.get(key), str):
                 given[key] = read_words(path_of(key), length)
@@ -92,7 +99,17 @@ class GuessingParameters(Parameters):
             )
         if self.secret is not None:
             self._check_secret(fold(self.secret.strip()))
+        if self.hints:
+            self._check_hints(self.hints)
         return self
+
+    def _check_hints(self, hints: dict[str, list[str]]) -> None:
+        possible = set(self._possible(None))
+        for hint, words in hints.items():
+            if not hint.strip():
+                raise ValueError("a hint is empty")
+            if unknown := [word for word in words if word not in possible]:
+                raise ValueError(f"'{unknown[0]}' has a hint, and is not a possible secret")
 
     def _check_secret(self, secret: str) -> None:
         if len(secret) != self._length or not set(secret) <= set(self._symbols):
@@ -152,21 +169,47 @@ class GuessingParameters(Parameters):
             repeats=self.repeats,
             listed=self.secrets is not None,
             show_secrets=self.show_secrets,
+            vocabulary=np.array(self._playable(sorted(self._known))) if self.dictionary else None,
+            hinted=self.hints or {},
         )
 
         def environment(seed: int, trials: range, _: object) -> "GuessingEnvironment":
-            if secret is not None:
-                return GuessingEnvironment(problem, problem.encode(np.full(len(trials), secret)))
-            drawn = (Noise(seed, "secret", trials).first(1)[:, 0] * problem.size).astype(np.intp)
-            return GuessingEnvironment(problem, problem.secrets.T[drawn])
+            secrets, hint = _draw(problem, secret, Noise(seed, "secret", trials).first(2))
+            return GuessingEnvironment(problem, problem.encode(secrets), self.hint or hint)
 
-        caveats = (_LIST_CAVEAT,) if problem.listed and not self.show_secrets else ()
+        caveats = (_LIST_CAVEAT,) * (problem.listed and not self.show_secrets)
+        caveats += (_HINT_CAVEAT,) * bool(self.hints or self.hint)
         traits = Traits(horizon=problem.horizon, game=True, caveats=caveats)
         return LoadedTask(problem, traits, environment)
 
 
+def _clean_hints(hints: dict[str, Any], length: int | None) -> dict[str, list[str]]:
+    """Sorted, so that the order in a file changes no draw."""
+    cleaned = {}
+    for hint, words in sorted(hints.items()):
+        numbered = zip(map(str, words if isinstance(words, list) else [words]), itertools.count(1))
+        cleaned[hint] = clean_words(numbered, length, f"The hint '{shorten(hint, 40)}'", "word")
+    return cleaned
+
+
+def _draw(problem: Guessing, fixed: str | None, uniform: Array) -> tuple[Array, str]:
+    """Each trial's secret from its two uniform numbers, and the first trial's hint."""
+    if fixed is not None:
+        hints = (hint for hint, words in problem.hinted.items() if fixed in words)
+        return np.full(len(uniform), fixed), next(hints, "")
+    if not problem.hinted:
+        return problem.words[(uniform[:, 0] * problem.size).astype(np.intp)], ""
+    themes = list(problem.hinted.items())
+    drawn = [themes[int(u * len(themes))] for u in uniform[:, 1]]
+    secrets = [
+        words[int(u * len(words))] for (_, words), u in zip(drawn, uniform[:, 0], strict=True)
+    ]
+    return np.array(secrets), drawn[0][0]
+
+
 class GuessingEnvironment:
-    def __init__(self, problem: Guessing, secrets: Array) -> None:
+    def __init__(self, problem: Guessing, secrets: Array, hint: str = "") -> None:
+        self._hint = hint
         self.truth = secrets
         self.episode_over = False
         self.solved = False
@@ -175,7 +218,7 @@ class GuessingEnvironment:
         self._state = self._start = State(0, secrets[:, :0].copy())
 
     async def briefing(self) -> Briefing:
-        return Briefing()
+        return Briefing(text=self._hint)
 
     async def reset(self, episode: int) -> State:
         self._state = self._start
@@ -201,45 +244,6 @@ class GuessingEnvironment:
         entered = self._state.value
         on_course = (entered == self.truth[:, : entered.shape[1]]).all(axis=1)
         return (on_course & self._unsolved).astype(float), np.zeros(len(entered))
-
-
-def read_words(path: Path, length: int | None) -> list[str]:
-    """One word a line, or several between commas, semicolons or spaces. `#` starts a comment."""
-    lines = enumerate(read_text(path).split("\n"), start=1)
-    words = ((word, n) for n, line in lines for word in _WORD.findall(line.partition("#")[0]))
-    return clean_words(words, length, str(path), "line")
-
-
-def clean_words(
-    numbered: Iterable[tuple[str, int]], length: int | None, source: str, unit: str
-) -> list[str]:
-    """The distinct words, sorted and in lower case. `length` keeps only those of that length."""
-    places: dict[str, int] = {}
-    for word, number in numbered:
-        places.setdefault(fold(word.strip()), number)
-    places.pop("", None)
-    if not places:
-        raise BadInput(f"{source} holds no words.")
-
-    def fault(word: str, reason: str) -> BadInput:
-        return BadInput(f"{source}, {unit} {places[word]}: '{shorten(word, 30)}' {reason}.")
-
-    usual = length or Counter(map(len, places)).most_common(1)[0][0]
-    words = [word for word in places if len(word) == usual and (word.isalnum() or not length)]
-    if length is None and (odd := [word for word in places if len(word) != usual]):
-        raise fault(
-            odd[0],
-            f"has {len(odd[0])} symbols where most have {usual}. Remove it and any other column, "
-            f"or set length = {usual} to keep only those",
-        )
-    if not words:
-        raise BadInput(f"{source} holds no word of length {length}.")
-    if odd := [word for word in words if not word.isalnum()]:
-        raise fault(odd[0], "is not just letters and digits. Remove it")
-    numbers = [word for word in words if word.isdigit()]
-    if numbers and sum(word.isalpha() for word in words) == len(words) - len(numbers) > 0:
-        raise fault(numbers[0], "is a number among words. Keep only the column of words")
-    return sorted(words)
 
 
 GUESSING = Family(GuessingParameters, (GuessingForm,))

@@ -4,8 +4,8 @@ A word is an array of indices into the alphabet. An action is `(trials, length)`
 `(trials, 1)` when a step enters one symbol. A state holds what this episode has entered.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,10 @@ class Guessing:
     listed: bool
     """The secrets are words from a list, rather than every string."""
     show_secrets: bool
+    vocabulary: Array | None = None
+    """The words that the task's dictionary allows as a secret, in order. Anyone may read them."""
+    hinted: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The secrets that each hint is given for. Only the mock and audits read them."""
     fits_in_prompt = True
 
     @property
@@ -62,6 +66,14 @@ class Guessing:
     @property
     def size(self) -> int:
         return len(self.words)
+
+    @property
+    def answers(self) -> Array | None:
+        return self.words if self.show_secrets or not self.listed else self.vocabulary
+
+    @cached_property
+    def public(self) -> "Guessing | None":
+        return None if self.answers is None else replace(self, words=self.answers, hinted={})
 
     @cached_property
     def secrets(self) -> Array:

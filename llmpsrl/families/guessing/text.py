@@ -3,6 +3,7 @@
 import copy
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -87,8 +88,18 @@ class GuessingForm(ExactForm):
         return PossibleSecrets(self.problem, 1, np.zeros_like(secret), secret, belief.constraints)
 
     def public_belief(self) -> Belief:
-        shown = self.problem.words.tolist() if self.problem.show_secrets else []
-        return Belief(candidates=dict.fromkeys(shown, 1.0))
+        return Belief()
+
+    def after(self, belief: Belief, steps: Sequence[Step]) -> Belief:
+        return replace(belief, constraints=self._known(belief.constraints, steps))
+
+    def failed_guess(self, steps: Sequence[Step]) -> str | None:
+        guess = "".join(self.show_action(step.action) for step in steps)
+        return guess if len(guess) == self.problem.length and not steps[-1].reward[0] else None
+
+    def exact_prior(self, names: Sequence[str]) -> Array:
+        secrets = self.problem.hinted.get(self.setting.briefing.text, self.problem.words)
+        return np.isin(names, secrets).astype(float)
 
     def read_candidate(self, name: str) -> str:
         return self.show_action(self._read_word(name, self.problem.length))

@@ -54,6 +54,11 @@ class Chat:
                 tokens.append(token)
         return tokens
 
+    def encode_replies(self, replies: list[str]) -> list[list[int]]:
+        encoded = self._tokenizer(replies, add_special_tokens=False, split_special_tokens=True)
+        tokens: list[list[int]] = encoded.input_ids
+        return tokens
+
     def decode(self, tokens: list[int]) -> str:
         text_tokens = [token for token in tokens if token not in self.end_tokens]
         return self._vocabulary.decode_str(text_tokens)

@@ -3,17 +3,19 @@
 Calls join and leave between steps, as in Orca (Yu et al., 2022).
 """
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from llmpsrl.llm.local.calls import Checkpoint, QueuedCall
+from llmpsrl.llm.local.calls import Cancelled, Checkpoint, QueuedCall
 from llmpsrl.llm.local.chat import Chat
 from llmpsrl.llm.local.memory import KeyValueCache, PrefixCache, shared_length
 from llmpsrl.llm.local.network import Decoder, Feed
 from llmpsrl.llm.local.sampling import Sampling
+from llmpsrl.llm.local.scoring import score_replies
 from llmpsrl.llm.model import Ending, ProviderStopped, Reply, Request, Usage
 from llmpsrl.llm.replies import is_looping
 
@@ -126,6 +128,9 @@ class Engine:
     @torch.inference_mode()
     def step(self, calls: list[QueuedCall]) -> None:
         """Advance the unanswered `calls` by one step. Any other call gives up its slot."""
+        if scoring := next((call for call in calls if call.request.scoring), None):
+            self._score(scoring)
+            return
         self._waiting = {call: self._waiting[call] for call in calls if call in self._waiting}
         self._running = {call: self._running[call] for call in calls if call in self._running}
         self._admit(calls)
@@ -142,6 +147,22 @@ class Engine:
         self._waiting.clear()
         self._running.clear()
         self._prefixes.clear()
+
+    def _score(self, call: QueuedCall) -> None:
+        def checkpoint() -> None:
+            if call.reply.done():
+                raise Cancelled
+
+        request, network = call.request, self.network
+        assert request.scoring is not None
+        prompt = self._chat.encode([message for message in request.messages if message.text])
+        replies = self._chat.encode_replies(request.scoring.replies())
+        if len(prompt) + max(map(len, replies)) > network.context:
+            limit = f"hf:{network.source} can read {network.context:,} tokens"
+            call.fail(ProviderStopped(f"{limit}, and the prompt has {len(prompt):,}."))
+            return
+        scores, read = score_replies(network, prompt, replies, self._step_tokens, checkpoint)
+        call.answer(Reply(json.dumps(scores.round(6).tolist()), Usage(read), network.source))
 
     def _admit(self, calls: list[QueuedCall]) -> None:
         """Give slots to calls, oldest first, while the next step has room to read them."""

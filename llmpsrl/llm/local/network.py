@@ -28,6 +28,8 @@ class Feed(NamedTuple):
     memory: KeyValueCache
     tokens: list[int]
     wants_logits: bool
+    visible: Tensor | None = None
+    """`(tokens, memory and tokens)`: what each token sees. Left out, all that comes before it."""
 
 
 @dataclass
@@ -73,6 +75,28 @@ class Decoder:
         for feed in feeds:
             feed.memory.length += len(feed.tokens)
         logits: NDArray[np.float32] = output.logits[0, : len(wanted)].float().cpu().numpy()
+        return logits
+
+    @torch.inference_mode()
+    def read_tree(
+        self, memory: KeyValueCache, tokens: list[int], parents: list[int], checkpoint: Checkpoint
+    ) -> Tensor:
+        """The logits after each token, if it follows the memory and its own ancestors.
+
+        The first token is the root, and a parent comes before its children. Nothing is kept.
+        """
+        ancestry = np.eye(len(tokens), dtype=bool)
+        for node, parent in enumerate(parents[1:], 1):
+            ancestry[node] |= ancestry[parent]
+        seen = np.pad(ancestry, ((0, 0), (memory.length, 0)), constant_values=True)
+        visible = torch.tensor(seen, device=self.device)
+        output = self._model(
+            input_ids=torch.tensor([tokens], device=self.device),
+            position_ids=visible.sum(dim=1)[None] - 1,
+            use_cache=False,
+            packed_step=_Step(self.source, [Feed(memory, tokens, True, visible)], checkpoint),
+        )
+        logits: Tensor = output.logits[0].float()
         return logits
 
 
@@ -128,23 +152,27 @@ def _attend(
     queries = query.split(lengths, dim=2)
     states = torch.cat([key, value]).split(lengths, dim=2)
     outputs = [
-        _attend_one(feed_query, feed.memory.extend(step.layer, new), scaling, sliding_window)
+        _attend_one(
+            feed_query, feed.memory.extend(step.layer, new), feed.visible, scaling, sliding_window
+        )
         for feed, feed_query, new in zip(step.feeds, queries, states, strict=True)
     ]
     step.layer += 1
     return torch.cat(outputs, dim=1), None
 
 
-def _attend_one(query: Tensor, states: Tensor, scale: float | None, window: int | None) -> Tensor:
+def _attend_one(
+    query: Tensor, states: Tensor, visible: Tensor | None, scale: float | None, window: int | None
+) -> Tensor:
     _, heads, new, head_size = query.shape
-    if window is not None:
+    if window is not None and visible is None:
         states = states[:, :, -(window + new - 1) :]
     _, key_heads, total, _ = states.shape
-    visible = None
-    if new > 1:
+    if visible is None and new > 1:
         visible = torch.ones(new, total, dtype=torch.bool, device=query.device).tril_(total - new)
+    if visible is not None:
         if window is not None:
-            visible.triu_(total - new - window + 1)
+            visible = visible & (visible.flip(1).cumsum(1).flip(1) <= window)
         visible = visible.repeat(heads // key_heads, 1)
     # Heads that share keys are stacked as rows, so that the keys are read once and not copied.
     stacked = query.reshape(1, key_heads, -1, head_size)

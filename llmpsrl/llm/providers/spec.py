@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -133,6 +133,12 @@ class ModelSpec:
     def text(self) -> str:
         """The canonical form, which `parse_model` reads back equal. It never holds a key."""
         return ",".join([self.name, *(f"{key}={value}" for key, value in self.given.items())])
+
+    @property
+    def identity(self) -> str:
+        """`text` without the settings that cannot change a reply."""
+        unnamed = self.settings.model_copy(update={"label": None, "price": None})
+        return replace(self, settings=unnamed).text
 
     @property
     def label(self) -> str:

@@ -9,6 +9,8 @@ from llmpsrl.core.protocols import Phase
 from llmpsrl.families.family import Traits
 from llmpsrl.families.task import Task
 from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.llm.providers.spec import parse_model
+from llmpsrl.llm.weighing import Method
 from llmpsrl.runs.config.run_config import Limits
 
 MAX_PROBES = 5000
@@ -41,6 +43,16 @@ class Entry(BaseModel, frozen=True):
     """The phase of an episode in which each role works."""
     summaries: dict[str, str] = {}
     """What each role does."""
+    weighing: Method | None = None
+    """How its models weigh options, if they do."""
+    control: str | None = None
+    """The agent in the same run that is this one's code with no model."""
+    version: int = 1
+    """Of its agent's method."""
+    reply_stream: str = ""
+    """Entries with the same stream send their models the same seeds."""
+    draw_stream: str = ""
+    """The same for the draws that code makes. All entries of a new run share them."""
     prompts: str | None = None
     """The name of its prompt set."""
     prompts_hash: str | None = None
@@ -56,7 +68,13 @@ class Entry(BaseModel, frozen=True):
     @property
     def identity(self) -> tuple[object, ...]:
         """A key that is equal for the same agent, models and prompts, in any run."""
-        return (self.agent, tuple(sorted(self.roles.items())), self.prompts_hash)
+        return (
+            self.agent,
+            tuple(sorted((role, parse_model(m).identity) for role, m in self.roles.items())),
+            self.prompts_hash,
+            self.weighing,
+            self.version,
+        )
 
 
 class Experiment(BaseModel, frozen=True):

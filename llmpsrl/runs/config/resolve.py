@@ -15,7 +15,7 @@ from llmpsrl.core.options import write_assignments
 from llmpsrl.core.text import shorten
 from llmpsrl.core.usercode import without_paths
 from llmpsrl.core.version import __version__
-from llmpsrl.families.problem import Numeric
+from llmpsrl.families.problem import Numeric, Problem
 from llmpsrl.families.task import Task, load_task
 from llmpsrl.llm.prompts.templates import Prompts
 from llmpsrl.llm.providers.spec import ModelSpec
@@ -46,6 +46,7 @@ def resolve(config: RunConfig, extra_templates: Sequence[str] = ()) -> Experimen
     sets = _prompt_sets(
         config.prompts, prompts.overridden(Path(file.prompts)) if file.prompts else prompts
     )
+    agents += _controls(agents, problem)
     entries = _entries(agents, models, sets, task, episodes)
     _check_all_used(config, entries, sets, task, extra_templates)
     size = problem.size if isinstance(problem, Numeric) else _BLOCK_NUMBERS
@@ -122,6 +123,19 @@ def _world_templates(task: Task) -> tuple[str, ...]:
     return tuple(name for role in task.loaded.roles for name in role.templates)
 
 
+def _controls(agents: Sequence[AgentSpec], problem: Problem) -> list[AgentSpec]:
+    """The agents that show what a model adds, unless they are in the run already."""
+    asked = {agent.text for agent in agents}
+    wanted = dict.fromkeys(_control_of(agent, problem) for agent in agents)
+    return [parse_agent(text) for text in wanted if text and text not in asked]
+
+
+def _control_of(agent: AgentSpec, problem: Problem) -> str | None:
+    text = agent.kind.control(agent.options)
+    control = parse_agent(text) if text else None
+    return text if control and control.kind.fits(problem, control.options) else None
+
+
 def _entries(
     agents: Sequence[AgentSpec],
     models: Sequence[ModelSpec],
@@ -131,18 +145,24 @@ def _entries(
 ) -> tuple[Entry, ...]:
     entries: dict[object, Entry] = {}
     labels: dict[str, str | None] = {}
+    weighers = [
+        weigher
+        for agent in agents
+        for model in models
+        for weigher in agent.weighers(task.loaded.problem, model)
+    ]
     for agent in agents:
         if labels.setdefault(agent.text, agent.label) != agent.label:
             raise BadInput(f"{agent.text} is given twice under different labels. Keep one.")
         for model in models:
             for name, prompts in sets.items():
-                entry = _entry(agent, model, task, episodes)
+                entry = _entry(agent, model, task, episodes, weighers)
                 if entry.roles:
                     digest = prompts.only(_templates(agent, task)).digest
                     label = f"{entry.label} · {name}" if len(sets) > 1 else entry.label
                     update = {"prompts": name, "prompts_hash": digest, "label": label}
                     entry = entry.model_copy(update=update)
-                entries.setdefault(entry.identity, entry)
+                entries.setdefault((entry.identity, *entry.roles.values()), entry)
     return tuple(_with_unique_labels(entries.values()))
 
 
@@ -157,7 +177,10 @@ def _with_unique_labels(entries: Iterable[Entry]) -> Iterator[Entry]:
         yield entry.model_copy(update={"label": numbered})
 
 
-def _entry(agent: AgentSpec, model: ModelSpec, task: Task, episodes: int) -> Entry:
+def _entry(
+    agent: AgentSpec, model: ModelSpec, task: Task, episodes: int, weighers: Sequence[ModelSpec]
+) -> Entry:
+    """`weighers` are all the models that weigh in the run."""
     roles, horizon = agent.roles(task.loaded.problem), task.loaded.problem.horizon
     agent.kind.check(task.loaded.problem, agent.options, episodes)
     role_models = {role.name: agent.model_for(role.name, model) for role in roles if role.prompted}
@@ -168,6 +191,9 @@ def _entry(agent: AgentSpec, model: ModelSpec, task: Task, episodes: int) -> Ent
         label, played_by = f"{label} · {without_paths(model.label)}", model.text
     else:
         played_by = " + ".join(dict.fromkeys(spec.text for spec in role_models.values()))
+    # Seeds follow the entry and not its position, so other entries do not change its numbers.
+    # The paths of users' code are left out, so that a moved folder gives the same numbers.
+    seeded = tuple(sorted((role, without_paths(m.identity)) for role, m in role_models.items()))
     return Entry(
         label=label,
         agent=agent.text,
@@ -176,6 +202,10 @@ def _entry(agent: AgentSpec, model: ModelSpec, task: Task, episodes: int) -> Ent
         steps={role.name: role.doer for role in roles},
         phases={role.name: role.phase for role in roles},
         summaries={role.name: role.summary for role in roles},
+        weighing=agent.weighing(task.loaded.problem, model, weighers),
+        control=_control_of(agent, task.loaded.problem),
+        version=agent.kind.version,
+        reply_stream=repr((without_paths(agent.text), seeded)),
         mock=any(spec.provider == "mock" for spec in role_models.values()),
         textual=agent.kind.textual or not isinstance(task.loaded.problem, Numeric),
         block=agent.kind.block(task.loaded.problem, agent.options),

@@ -19,7 +19,8 @@ from llmpsrl.llm.providers.wire.served import ServedModel
 from llmpsrl.llm.user_model import UserModel
 from llmpsrl.runs.config.run_config import Limits
 from llmpsrl.runs.events import Listener, Notice, Waiting, ignore
-from llmpsrl.runs.store.reader import RunReader
+from llmpsrl.runs.play.shared_scores import SharedScores
+from llmpsrl.runs.store.writer import RunWriter
 
 _IN_PROCESS: dict[str, Callable[[ModelSpec], Model]] = {
     "mock": lambda spec: Mock(spec.settings.fault, spec.settings.delay or 0.0),
@@ -58,6 +59,7 @@ class _Connected:
 
     spec: ModelSpec
     model: Model
+    scores: SharedScores
     bound: CostBound
     limiter: Limiter
     outage: Outage = field(default_factory=Outage)
@@ -68,7 +70,7 @@ class Backends:
 
     def __init__(
         self,
-        run: RunReader,
+        run: RunWriter,
         limits: Limits,
         listener: Listener = ignore,
         *,
@@ -83,12 +85,14 @@ class Backends:
         self._models: dict[str, _Connected] = {}
         self._limiters: dict[str, Limiter] = defaultdict(lambda: Limiter(limits.concurrency))
 
-    def backend(self, model: str, journal: Journal, stream: str, *, scored: bool = True) -> Backend:
+    def backend(
+        self, model: str, journal: Journal, stream: str, *, plays_world: bool = False
+    ) -> Backend:
         if model not in self._models:
             self._models[model] = self._connect(model)
         shared = self._models[model]
         spec = shared.spec
-        wrapped: Model = Metered(shared.model, model, shared.bound, self.budget, journal)
+        wrapped: Model = Metered(shared.scores, model, shared.bound, self.budget, journal)
         if spec.provider != "mock":
             wrapped = Retrying(wrapped, shared.limiter, shared.outage, self._announce_wait)
         if isinstance(served := shared.model, ServedModel):
@@ -97,13 +101,27 @@ class Backends:
         if self._await_turn:
             wrapped = _Delayed(self._await_turn, wrapped)
         last_limit = self._limits.max_tokens or 0
-        return Backend(wrapped, spec.name, spec.output_limits, last_limit, stream, scored)
+        return Backend(
+            wrapped,
+            spec.name,
+            spec.output_limits,
+            last_limit,
+            stream,
+            plays_world,
+            shared.scores.scores,
+        )
 
     def _connect(self, model: str) -> _Connected:
         spec, meter = parse_model(model), meter_of("mock" if self._stand_in else model)
         connected = self._stand_in or _IN_PROCESS.get(spec.provider, self._connections.model)(spec)
         bound = CostBound(meter, self._run.latest_costs(model) if meter.states_cost else ())
-        return _Connected(spec, connected, bound, self._limiters[spec.endpoint])
+        return _Connected(
+            spec,
+            connected,
+            SharedScores(connected, model, self._run),
+            bound,
+            self._limiters[spec.endpoint],
+        )
 
     def _announce_wait(self, request: Request, seconds: float, reason: str) -> None:
         self._listener(Waiting(request.place, seconds, reason))

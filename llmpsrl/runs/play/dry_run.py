@@ -94,10 +94,11 @@ def _total(spans: Sequence[Span]) -> Span:
     return Span(sum(span.low for span in spans), sum(span.high for span in spans))
 
 
+@dataclass
 class _MockJournal(TrialJournal):
     """A journal that takes no step of a live task."""
 
-    lenient = False
+    lenient: bool = False
 
     async def journalled(
         self, produce: Callable[[], Awaitable[Any]], *, live: bool, placeholder: Any
@@ -128,8 +129,7 @@ async def play_on_mock(
     shortened = experiment.model_copy(update={"episodes": episodes})
     with RunWriter.in_memory({}) as store:
         backends = Backends(store, experiment.limits, stand_in=Mock(words=words))
-        journal = _MockJournal(store, entry, 0)
-        journal.lenient = lenient
+        journal = _MockJournal(store, entry, 0, lenient=lenient)
         try:
             async with aclosing(backends):
                 scores = await play_trial(shortened, backends, journal)

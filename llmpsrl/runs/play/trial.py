@@ -7,12 +7,13 @@ import numpy as np
 
 from llmpsrl.agents.context import PromptedContext
 from llmpsrl.agents.spec import parse_agent
-from llmpsrl.core.protocols import Agent, Environment
+from llmpsrl.core.errors import NoAnswer
+from llmpsrl.core.protocols import Agent, Array, Environment
 from llmpsrl.core.seeds import generator
-from llmpsrl.core.usercode import without_paths
 from llmpsrl.families.family import Services
 from llmpsrl.families.text import Setting, TextForm
 from llmpsrl.llm.ask import Asker
+from llmpsrl.llm.weighing import Weigher, Weighing
 from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.events import Scores, TrialBegan
 from llmpsrl.runs.play.backends import Backends
@@ -36,19 +37,16 @@ async def begin_trial(
     backends: Backends,
     journal: TrialJournal,
     instance: int | None = None,
+    on_weighed: Callable[[Weighing, Array], None] = lambda weighing, weights: None,
 ) -> Trial:
     """`instance` is the trial whose hidden instance is played, if that is not the journal's."""
     entry, task, seed = experiment.entries[journal.entry], experiment.task, experiment.seed
-    # Seeds follow the entry and not its position, so other entries do not change its numbers.
-    # Prompt sets share theirs, and so does the world: like the noise, they are paired.
-    # The paths of users' code are left out, so that a moved folder gives the same numbers.
-    models = tuple(sorted((role, without_paths(model)) for role, model in entry.roles.items()))
-    stream = repr((without_paths(entry.agent), models))
     by_role = {
-        role: backends.backend(model, journal, stream) for role, model in entry.roles.items()
+        role: backends.backend(model, journal, entry.reply_stream)
+        for role, model in entry.roles.items()
     }
     for role, model in experiment.world.items():
-        by_role[role] = backends.backend(model, journal, "world", scored=False)
+        by_role[role] = backends.backend(model, journal, "world", plays_world=True)
     prompts = experiment.prompts_of(entry)
     asker = Asker(seed, prompts, by_role, journal)
     services = Services(asker, journal.journalled, task.description)
@@ -56,14 +54,19 @@ async def begin_trial(
     env = task.loaded.environment(seed, range(played, played + 1), services)
     setting = Setting(task.description, task.prior, await env.briefing(), prompts)
     form = task.form(task.loaded.problem, setting)
+
+    def warn(failure: NoAnswer) -> None:
+        journal.note("warning", f"{failure} The options keep equal weights.")
+
     context = PromptedContext(
         task.loaded.problem,
         trials=1,
-        rng=generator(seed, "agent", stream, journal.trial),
+        rng=generator(seed, "agent", entry.draw_stream, journal.trial),
         episodes=experiment.episodes,
         form=form,
         ask=asker,
         note=journal.note,
+        weigh=entry.weighing and Weigher(asker, entry.weighing, warn, on_weighed),
         stated_belief=task.belief,
     )
     agent = parse_agent(entry.agent).build(context)

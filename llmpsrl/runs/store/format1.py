@@ -1,4 +1,4 @@
-"""Read what format 1 did not store: the phase of each role, and the order of calls and events.
+"""Read what format 1 did not store: each role's phase, each entry's seeds, and the order of calls.
 
 A file is upgraded as it is read, so one that is only read stays unchanged.
 """
@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Any
 
+from llmpsrl.core.usercode import without_paths
 from llmpsrl.llm.billing.journal import Call
 from llmpsrl.runs.events import Abandoned, Noted, Stepped, TrialEvent
 
@@ -39,6 +40,8 @@ def upgrade_experiment(stored: dict[str, Any]) -> dict[str, Any]:
     for entry in stored["entries"]:
         entry["phases"] = {role: _ROLES[role][0] for role in entry["steps"]}
         entry["summaries"] = {role: _ROLES[role][1] for role in entry["steps"]}
+        models = tuple(sorted((role, without_paths(m)) for role, m in entry["roles"].items()))
+        entry["reply_stream"] = entry["draw_stream"] = repr((without_paths(entry["agent"]), models))
     return {**stored, "world_templates": [f"simulated/{role}" for role in stored["world"]]}
 
 

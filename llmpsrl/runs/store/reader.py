@@ -104,6 +104,9 @@ class RunReader:
         rows = self._rows(query, key, read=lambda *row: json.loads(verified(row, 2)[1]))
         return rows[0] if rows else None
 
+    def has_meta(self, key: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM meta WHERE key = ?", key, read=int))
+
     def halt(self) -> Halt:
         return Halt(self.meta("halted") or [], self.meta("needs") or {})
 

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from llmpsrl.core.text import shorten
+from llmpsrl.runs.config.experiment import Entry, Experiment
 from llmpsrl.runs.store.folders import RUNS, PastRun, past_runs, viewable
 from llmpsrl.tui.background import off_loop
 from llmpsrl.tui.screens.page import Page
@@ -110,5 +111,11 @@ class RunsScreen(Page):
             await self.app.push_screen(results)
             if resume:
                 results.action_resume()
-            elif experiment.trials == sum(entry.textual for entry in experiment.entries) == 1:
+            elif experiment.trials == len(_watched(experiment)) == 1:
                 self.app.push_screen(ReplayScreen(folder))
+
+
+def _watched(experiment: Experiment) -> list[Entry]:
+    """The entries that store their steps, apart from controls."""
+    controls = {entry.control for entry in experiment.entries}
+    return [entry for entry in experiment.entries if entry.textual and entry.agent not in controls]

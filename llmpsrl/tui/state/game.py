@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 from llmpsrl.core.errors import BadInput
+from llmpsrl.llm.model import Place
 from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.events import Answered, Asking, Event, Finished, Rejected, TrialEvent
 from llmpsrl.runs.play.recorder import Turn
@@ -84,20 +85,22 @@ class Game:
                     self.editable = event.edit_belief is not None
                     roles = (role for role, due in trial.entry.phases.items() if due == phase)
                     self.role, self.since, self.rejection = next(roles, None), time.monotonic(), ""
-                case Asking(place):
+                case Asking(Place(entry=0) as place):
                     self.role, self.since = place.role, time.monotonic()
-                case Answered(call):
+                case Answered(call) if call.place.entry == 0:
                     trial.receive(call)
-                case Rejected(_, fault):
+                case Rejected(Place(entry=0), fault):
                     self.rejection = fault
                 case Finished(entry, scores) if entry == reference_entry(trial.experiment):
                     trial.reference = self._reference = scores.regret[0].tolist()
-                case TrialEvent():
+                case TrialEvent(entry=0):
                     trial.receive(event)
         return count > 0
 
     async def _gate(self, turn: Turn) -> None:
         """Runs on the run's loop. The time that a model takes counts towards the pause."""
+        if turn.entry:  # The control plays unseen.
+            return
         self._events.append(turn)
         self._turns += 1
         if self._turns < self._seen_turns:

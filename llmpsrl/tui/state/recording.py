@@ -12,7 +12,7 @@ from llmpsrl.runs.events import Abandoned, Scores, Stepped, TrialBegan, TrialEnd
 from llmpsrl.runs.store.reader import RunReader
 from llmpsrl.tui.state.trial import TrialState, reference_entry
 
-_RESULTS = ("belief", "hypothesis", "advice", "edit")
+_RESULTS = ("belief", "weights", "hypothesis", "advice", "edit")
 NO_STEPS = "This agent plays many trials at once, and stores each episode's score but no steps."
 
 

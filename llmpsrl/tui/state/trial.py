@@ -24,6 +24,8 @@ class TrialState:
     belief_episode: int = 0
     edited: bool = False
     hypothesis: str = ""
+    weights: str = ""
+    """The likeliest answers, for an agent that weighs them."""
     hypothesis_episode: int | None = None
     reason: str = ""
     """The reason that the agent gave for the last step."""
@@ -73,6 +75,8 @@ class TrialState:
                 # An update that changes nothing is not announced.
                 if self.belief_episode < note.episode - 1:
                     self.earlier_belief = self.belief
+            case "weights":
+                self.weights = note.text
             case "reason":
                 self._next_reason = note.text
             case "advice":

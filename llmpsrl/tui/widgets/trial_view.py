@@ -86,7 +86,8 @@ class TrialView(Horizontal):
         self._show_board(trial)
         self._show_belief(trial)
         self._panels["hypothesis"].display = "begin" in trial.entry.phases.values()
-        texts = {"hypothesis": plain(trial.hypothesis or "–"), "action": _action(trial)}
+        drawn = "\n".join(filter(None, [trial.hypothesis, trial.weights]))
+        texts = {"hypothesis": plain(drawn or "–"), "action": _action(trial)}
         for name, text in texts.items():
             if self._panels[name].show(text):
                 self._panels[name].scroll_home(animate=False)

@@ -1,1 +1,1 @@
-"""Guided PSRL: the model states evidence, candidates and plans, and code counts and draws."""
+"""Guided PSRL: code lists what is possible, a model weighs it, and code does Bayes' rule."""

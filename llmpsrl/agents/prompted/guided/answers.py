@@ -25,8 +25,6 @@ def update(form: TextForm, steps: Sequence[Step], shown: Mapping[str, Any], call
         for key, edit in _feedback(form, step) if form.spelling else _observations(form, step):
             # An edited belief may hold nothing that this edit could apply to.
             reply.get(key, []).append(edit)
-    if "ruled_out" in reply:
-        reply["ruled_out"] = [name for name in reply["ruled_out"] if name in shown["candidates"]]
     return reply | {"note": ""} if "note" in reply else reply
 
 
@@ -66,19 +64,13 @@ def _observations(form: ExactForm, step: Step) -> Iterator[Edit]:
     for name, quantity in after.quantities.items():
         if quantity != before.quantities[name]:
             yield "values", {"name": name, "value": float(step.reward[0])}
-    for name in before.candidates:
-        if name not in after.candidates:
-            yield "ruled_out", name
 
 
 def propose(form: ExactForm, belief: str, count: int, call: MockCall) -> dict[str, Any]:
     """Independent draws. Weighted by how often each came up, one of them is again an exact draw."""
     posterior = exact_answers.posterior_of(form, belief)
-    if not form.spelling:
-        left = form.to_belief(posterior).candidates
-        return {"candidates": [{"name": name, "weight": weight} for name, weight in left.items()]}
-    draws = (exact_answers.draw(posterior, call) for _ in range(count))
-    return {"ideas": list(map(form.show_action, draws)), "candidates": "", "spare": ""}
+    names = (form.show_action(exact_answers.draw(posterior, call)) for _ in range(count))
+    return {"candidates": [{"name": name, "weight": 1} for name in names]}
 
 
 def plan(form: ExactForm, hypothesis: Hypothesis, states: Sequence[State], call: MockCall) -> Any:

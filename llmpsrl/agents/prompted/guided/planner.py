@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from llmpsrl.agents.context import PromptedContext, action_schema
 from llmpsrl.agents.prompted.exact_answers import if_exact
 from llmpsrl.agents.prompted.guided import answers
-from llmpsrl.agents.prompted.guided.wording import complain
+from llmpsrl.agents.prompted.guided.edits import complain
 from llmpsrl.agents.prompted.llm_psrl import prompted_planner
 from llmpsrl.agents.psrl import Policy
 from llmpsrl.core.protocols import Array, State
@@ -39,7 +39,7 @@ async def plan(
 
     def read(reply: Plan) -> dict[str, Array]:
         if len(reply.actions) != len(foreseen):
-            raise complain(context, "wrong_length", len(reply.actions), len(foreseen))
+            raise complain(form, "wrong_length", len(reply.actions), len(foreseen))
         return dict(zip(shown, map(form.read_action, foreseen, reply.actions), strict=True))
 
     narrow = {

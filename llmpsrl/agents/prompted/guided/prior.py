@@ -4,24 +4,23 @@ import copy
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
 from llmpsrl.agents.context import PromptedContext
 from llmpsrl.agents.prompted.exact_answers import if_exact
 from llmpsrl.agents.prompted.guided.edits import LONGEST_TEXT, MAX_CANDIDATES
-from llmpsrl.agents.prompted.guided.sampler import Candidate, with_candidates
-from llmpsrl.agents.prompted.guided.wording import Narrow, one_of
+from llmpsrl.agents.prompted.guided.proposals import Candidate, with_candidates
 from llmpsrl.agents.prompted.llm_psrl import not_empty
 from llmpsrl.bayes.belief import Belief, Quantity, Rate
 from llmpsrl.bayes.constraints import Constraints
 from llmpsrl.bayes.notation import read_belief, write_belief
-from llmpsrl.bayes.patterns import pattern
 from llmpsrl.core.errors import BadInput, InvalidReply, NoAnswer, suggest
 from llmpsrl.core.text import shorten
+from llmpsrl.families.problem import answers_of
 from llmpsrl.families.text import TextForm
-from llmpsrl.llm.question import Question
+from llmpsrl.llm.question import Question, one_of
 from llmpsrl.llm.replies import match_label
 
 TEMPLATE = "llm-psrl-guided/updater-draft"
@@ -69,9 +68,15 @@ def read(form: TextForm, text: str) -> Belief:
         belief.candidates = {form.read_candidate(n): w for n, w in belief.candidates.items()}
     except InvalidReply as invalid:
         raise BadInput(f"A candidate in the belief is not possible. {invalid}") from None
-    if form.spelling and pattern(belief.constraints, form.spelling) is None:
+    answers = answers_of(form.problem)
+    if answers is not None and (unknown := belief.candidates.keys() - set(answers.tolist())):
+        raise BadInput(f"The candidate '{min(unknown)}' in the belief is not a possible answer.")
+    if form.spelling and belief.constraints.is_contradictory(form.spelling):
         raise BadInput("Nothing meets all the constraints in the belief. Remove the wrong one.")
     public = form.public_belief()
+    if public.candidates and not belief.candidates:
+        left = public.candidates.keys() - set(belief.ruled_out)
+        belief.candidates = {name: w for name, w in public.candidates.items() if name in left}
     return _completed(belief, public) if public.has_numbers or form.spelling else belief
 
 
@@ -101,9 +106,11 @@ def _check_names(stated: Collection[str], known: Collection[str], kind: str) -> 
             raise BadInput(f"'{shown}' is none of this task's {kind}. {suggest(name, known)}")
 
 
-async def draft(context: PromptedContext, belief: Belief) -> Belief:
+async def draft(context: PromptedContext, role: str, belief: Belief) -> Belief:
     """`belief`, with what the model makes of the prose prior."""
-    narrow: Narrow = {"candidates": {"maxItems": 0 if belief.has_numbers else MAX_CANDIDATES}}
+    narrow: dict[str, dict[str, Any]] = {
+        "candidates": {"maxItems": 0 if belief.has_numbers else MAX_CANDIDATES}
+    }
     for kind in _TABLES:
         names = getattr(belief, kind)
         narrow[kind] = {"maxItems": len(names) if belief.has_numbers else MAX_UNKNOWNS}
@@ -112,7 +119,7 @@ async def draft(context: PromptedContext, belief: Belief) -> Belief:
     mock = if_exact(lambda *_: {key: [] for key in Draft.model_fields}, context.form)
     read = partial(_drafted, context, belief)
     try:
-        return await context.ask(Question("updater", prompt, Draft, read, narrow, mock=mock))
+        return await context.ask(Question(role, prompt, Draft, read, narrow, mock=mock))
     except NoAnswer as failure:
         context.note("warning", f"{failure} The prose prior was not drafted into the belief.")
         return belief
@@ -134,5 +141,5 @@ def _drafted(context: PromptedContext, start: Belief, reply: Draft) -> Belief:
     for q in reply.quantities[:most]:
         belief.quantities[name(q.name, start.quantities)] = Quantity(q.mean, q.sd, q.noise)
     if reply.candidates and not start.has_numbers:
-        return with_candidates(context, belief, ((c.name, c.weight) for c in reply.candidates))
+        return with_candidates(context.form, belief, reply.candidates)
     return belief

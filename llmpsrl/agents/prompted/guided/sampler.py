@@ -1,132 +1,134 @@
-"""Code draws from the belief. The model proposes candidates when none is left."""
+"""Code lists the answers that fit the belief, the model weighs them, and code draws one."""
 
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field
 
 from llmpsrl.agents.context import PromptedContext
-from llmpsrl.agents.prompted.exact_answers import if_exact
-from llmpsrl.agents.prompted.guided import answers
-from llmpsrl.agents.prompted.guided.edits import LONGEST_TEXT, MAX_CANDIDATES
-from llmpsrl.agents.prompted.guided.wording import Narrow, complain
+from llmpsrl.agents.exact.informed import chances_of_plans
+from llmpsrl.agents.prompted.guided.proposals import fitting
 from llmpsrl.bayes.belief import Belief
-from llmpsrl.bayes.constraints import Spelling
-from llmpsrl.bayes.notation import write_belief
-from llmpsrl.bayes.patterns import fitting, one_symbol_of, pattern, without_repeats
-from llmpsrl.core.errors import InvalidReply
-from llmpsrl.core.text import shorten
-from llmpsrl.families.problem import Hypothesis
-from llmpsrl.families.text import TextForm
-from llmpsrl.llm.question import Question
+from llmpsrl.bayes.planning import draw
+from llmpsrl.core.protocols import Array
+from llmpsrl.families.problem import Enumerable, Hypothesis, ListsAnswers, answers_of
+from llmpsrl.families.text import ExactForm
+from llmpsrl.llm.weighing import Weighing
 
-TEMPLATE = "llm-psrl-guided/sampler"
-_ENFORCED = 3
-
-
-class Candidate(BaseModel):
-    name: str
-    weight: float = Field(ge=0, le=1e9)
+TEMPLATE = "llm-psrl-guided/sampler-weigh"
+_SHOWN = 6
+_TEMPERING = 0.5
+"""Information is measured under the model's weights to this power, since they are too sharp."""
 
 
-class Candidates(BaseModel):
-    candidates: list[Candidate]
+class Posterior(NamedTuple):
+    names: Array
+    weights: Array
+    """From the belief."""
+    model_weights: Array
+    """NaN for answers that were left off a list that could not hold all."""
+    rows: Array | None
+    """The index of each name among the task's answers, if those are listed."""
 
 
-class Strings(BaseModel):
-    ideas: list[str]
-    """Written freely. Enforcing a pattern can bend a word into nonsense, so these come first."""
-    candidates: str
-    """Written under the constraints. It is one string since words are tokens after a space."""
-    spare: str
-    """Written under a pattern that also prevents repeats, at the price of most words."""
+class Sampler:
+    """The sampler of one trial. It keeps the weights that the model has given."""
+
+    def __init__(self, context: PromptedContext, *, asks_model: bool) -> None:
+        self._context, self._answers = context, answers_of(context.problem)
+        form = context.form
+        # Where the rules give each candidate's chance, only the task's own prose can add to them.
+        informative = form.spelling or (form.has_own_prior and not context.stated_belief)
+        self._weigh = context.weigh if asks_model and informative else None
+        self._known = np.full(0 if self._answers is None else len(self._answers), np.nan)
+
+    async def sample(self, belief: Belief) -> Hypothesis:
+        form, rng = self._context.form, self._context.rng
+        if belief.candidates or self._answers is not None:
+            uniform, posterior = rng.random(1), await self._posterior(belief)
+            weights = posterior.weights * np.nan_to_num(posterior.model_weights)
+            self._note(posterior.names, weights)
+            chosen = str(posterior.names[draw(weights[None], uniform)[0]])
+            belief = replace(belief, candidates={chosen: 1.0}, ruled_out=[])
+        hypothesis = form.draw(belief, rng)
+        self._context.note("hypothesis", form.show_hypothesis(hypothesis))
+        return hypothesis
+
+    async def most_informative(self, belief: Belief) -> Array:
+        """The actions of the episode that tells most about the answer, `(horizon, ...)`."""
+        problem, uniform = self._context.problem, self._context.rng.random(1)
+        assert isinstance(problem, ListsAnswers) and problem.public is not None
+        names, weights, model_weights, rows = await self._posterior(belief)
+        assert rows is not None
+        model_weights = np.nan_to_num(model_weights, nan=float(np.nanmean(model_weights)))
+        self._note(names, weights * model_weights)
+        tempered = weights * (model_weights / model_weights.max()) ** _TEMPERING
+        plans = _best_plans(problem.public, rows.tobytes(), tempered.tobytes())
+        return np.asarray(problem.public.plans()[plans[int(uniform[0] * len(plans))]])
+
+    async def _posterior(self, belief: Belief) -> Posterior:
+        # Drawn even if it is not used, so that later draws are the same with and without a model.
+        seed = int(self._context.rng.integers(2**63))
+        answers, listed = self._answers, fitting(belief)
+        if answers is None:
+            names = np.array(list(belief.candidates))
+            kept = _best_fitting(names, belief)
+            weights = np.array(list(belief.candidates.values()))[kept]
+            return Posterior(names[kept], weights / weights.max(), np.ones(len(kept)), None)
+        rows = np.flatnonzero(np.isin(answers, list(listed))) if listed else np.arange(0)
+        if len(rows):
+            weights = np.array([listed[name] for name in answers[rows].tolist()])
+        else:
+            rows = _best_fitting(answers, belief)
+            weights = np.ones(len(rows))
+        written = bool(listed and self._context.form.spelling)
+        model_weights = np.ones(len(rows)) if written else await self._weighed(rows, seed)
+        return Posterior(answers[rows], weights / weights.max(), model_weights, rows)
+
+    async def _weighed(self, rows: Array, seed: int) -> Array:
+        """The model's prior weights. The prompt holds no feedback, so they stay valid."""
+        weigh, answers, form = self._weigh, self._answers, self._context.form
+        if weigh is None or answers is None or len(rows) == 1:
+            return np.ones(len(rows))
+        if np.isnan(self._known[rows]).any():
+            asked = np.arange(len(answers)) if len(answers) <= weigh.limit else rows
+            if len(asked) > weigh.limit:
+                asked = np.sort(np.random.default_rng(seed).permutation(asked)[: weigh.limit])
+            prompt = self._context.template(
+                TEMPLATE,
+                setting=form.setting.description,
+                hint=form.setting.briefing.text,
+                prior=form.setting.prior or "",
+                spelling=form.spelling,
+            )
+            exact = form.exact_prior if isinstance(form, ExactForm) else None
+            weights = await weigh(Weighing("sampler", prompt, answers[asked].tolist(), exact=exact))
+            self._known[:] = np.nan
+            self._known[asked] = weights
+        return np.asarray(self._known[rows])
+
+    def _note(self, names: Array, weights: Array) -> None:
+        chances = weights / weights.sum()
+        first = np.argsort(-chances, kind="stable")[:_SHOWN]
+        shown = (f"{names[at]} {100 * chances[at]:.3g}%" for at in first if chances[at])
+        self._context.note("weights", f"Likeliest of {len(names):,}: {', '.join(shown)}")
 
 
-def uses_candidates(form: TextForm, belief: Belief) -> bool:
-    return bool(form.spelling or belief.candidates or belief.ruled_out or not belief.has_numbers)
+def _best_fitting(names: Array, belief: Belief) -> Array:
+    """The indices of the names that break the fewest constraints, apart from those ruled out.
+
+    So a misread clue costs guesses and not the game: once nothing fits every constraint, the
+    answers that break one come back.
+    """
+    broken = belief.constraints.broken(names) + 10_000 * np.isin(names, belief.ruled_out)
+    return np.flatnonzero(broken == broken.min())
 
 
-def live(belief: Belief, spelling: Spelling | None) -> Belief:
-    """The belief without the candidates that contradict it."""
-    if not belief.candidates:
-        return belief
-    fits = fitting(np.array(list(belief.candidates)), belief.constraints, spelling)
-    ruled_out = set(map(str.casefold, belief.ruled_out))
-    kept = {
-        name: weight
-        for (name, weight), fit in zip(belief.candidates.items(), fits, strict=True)
-        if fit and name.casefold() not in ruled_out
-    }
-    return replace(belief, candidates=kept)
-
-
-async def sample(
-    context: PromptedContext, rng: np.random.Generator, count: int, belief: Belief
-) -> Hypothesis:
-    hypothesis = context.form.draw(await stocked(context, count, belief), rng)
-    context.note("hypothesis", context.form.show_hypothesis(hypothesis))
-    return hypothesis
-
-
-async def stocked(context: PromptedContext, count: int, belief: Belief) -> Belief:
-    """A belief that can be drawn from, with about `count` new candidates if it needs any."""
-    form, spelling = context.form, context.form.spelling
-    wanted = uses_candidates(form, belief)
-    belief = live(belief, spelling)
-    if belief.candidates or not wanted:
-        return belief
-
-    # A family's prior over every string only repeats its rules.
-    telling = not spelling or form.has_own_prior or form.public_belief().candidates
-    prior, text = form.prior if telling else "", write_belief(belief)
-    prompt = context.template(TEMPLATE, prior=prior, belief=text, count=count, spelling=spelling)
-    mock = if_exact(answers.propose, form, text, count)
-    if spelling:
-        narrow, strings = (
-            _fitting_strings(belief, spelling, count),
-            partial(_read_strings, context, belief),
-        )
-        return await context.ask(Question("sampler", prompt, Strings, strings, narrow, mock=mock))
-
-    def read(reply: Candidates) -> Belief:
-        return with_candidates(context, belief, [(c.name, c.weight) for c in reply.candidates])
-
-    narrow = {"candidates": {"minItems": 1, "maxItems": count}}
-    return await context.ask(Question("sampler", prompt, Candidates, read, narrow, mock=mock))
-
-
-def _fitting_strings(belief: Belief, spelling: Spelling, count: int) -> Narrow:
-    fits = pattern(belief.constraints, spelling)
-    surely = pattern(without_repeats(belief.constraints, spelling), spelling) or fits
-    return {
-        "ideas": {"minItems": count, "maxItems": count},
-        "ideas.*": {"pattern": f"^{one_symbol_of(spelling.alphabet)}{{1,{2 * spelling.length}}}$"},
-        "candidates": {"pattern": f"^( {fits},){{{min(count, _ENFORCED)}}}$"} if fits else {},
-        "spare": {"pattern": f"^ {surely}$"} if surely else {},
-    }
-
-
-def _read_strings(context: PromptedContext, belief: Belief, reply: Strings) -> Belief:
-    """The freest field with a string that fits. A string's weight is how often it was given."""
-    for names in (reply.ideas, reply.candidates.replace(",", " ").split()):
-        with suppress(InvalidReply):
-            return with_candidates(context, belief, [(name, 1.0) for name in names])
-    return with_candidates(context, belief, [(reply.spare, 1.0)])
-
-
-def with_candidates(
-    context: PromptedContext, belief: Belief, proposed: Iterable[tuple[str, float]]
-) -> Belief:
-    """Raises `InvalidReply` unless one of those proposed is possible."""
-    weights: dict[str, float] = {}
-    for text, weight in proposed:
-        with suppress(InvalidReply):
-            if weight and (name := context.form.read_candidate(shorten(text, LONGEST_TEXT))):
-                weights[name] = weights.get(name, 0.0) + weight
-    possible = live(replace(belief, candidates=weights), context.form.spelling).candidates
-    if not possible:
-        raise complain(context, "none_fits")
-    return replace(belief, candidates=dict(list(possible.items())[:MAX_CANDIDATES]))
+@lru_cache(maxsize=4096)
+def _best_plans(problem: Enumerable, rows: bytes, weights: bytes) -> Array:
+    """Trials that know the same share this work."""
+    possible, prior = np.frombuffer(rows, dtype=np.intp), np.zeros(problem.hypotheses)
+    prior[possible] = np.frombuffer(weights)
+    table = replace(problem.table(), prior=prior)
+    return np.flatnonzero(chances_of_plans(table, possible, "max-info"))

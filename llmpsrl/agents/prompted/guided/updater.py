@@ -1,7 +1,8 @@
-"""The model reports what an episode showed, and code edits the belief."""
+"""The guided updater. The model reports clues or counts, or weighs prose. Code does the rest."""
 
 import copy
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -9,16 +10,24 @@ from pydantic import BaseModel, create_model
 
 from llmpsrl.agents.context import PromptedContext
 from llmpsrl.agents.prompted.guided import answers
-from llmpsrl.agents.prompted.guided.edits import EDITS, MARKS, Clue, Tally, reconciled
-from llmpsrl.agents.prompted.guided.sampler import live, uses_candidates
-from llmpsrl.agents.prompted.guided.wording import Narrow, complain, one_of
+from llmpsrl.agents.prompted.guided.edits import (
+    EDITS,
+    MARKS,
+    MAX_OVERLAPS,
+    Clue,
+    Tally,
+    add_note,
+    complain,
+)
+from llmpsrl.agents.prompted.guided.evidence import weigh_evidence
 from llmpsrl.bayes.belief import Belief
 from llmpsrl.bayes.constraints import Constraints, Spelling
 from llmpsrl.bayes.notation import write_belief
-from llmpsrl.bayes.patterns import pattern
 from llmpsrl.core.errors import NoAnswer
 from llmpsrl.core.protocols import Step
-from llmpsrl.llm.question import Question
+from llmpsrl.families.problem import answers_of
+from llmpsrl.families.text import ExactForm
+from llmpsrl.llm.question import Question, one_of
 from llmpsrl.llm.replies import bare
 
 TEMPLATE = "llm-psrl-guided/updater"
@@ -27,6 +36,33 @@ _TYPES = {"clues": list[Clue], "tallies": list[Tally], **{k: t for k, (t, _) in 
 
 async def update(context: PromptedContext, belief: Belief, steps: Sequence[Step]) -> Belief:
     """The next belief. The one that is passed in is not changed."""
+    form, reports = context.form, bool(context.form.spelling or belief.has_numbers)
+    belief = await _report(context, belief, steps) if reports else copy.deepcopy(belief)
+    if belief.candidates and not form.spelling:
+        belief = await weigh_evidence(context, belief, steps)
+    if not reports and answers_of(context.problem) is None:
+        # Later proposals, and the planner, need what has been seen.
+        for step in map(form.show_step, steps):
+            add_note(belief, f"{step.action} → {step.observation or step.reward}")
+    return _without_guess(context, belief, steps)
+
+
+async def update_by_rules(
+    context: PromptedContext, belief: Belief, steps: Sequence[Step]
+) -> Belief:
+    assert isinstance(context.form, ExactForm)
+    return _without_guess(context, context.form.after(belief, steps), steps)
+
+
+def _without_guess(context: PromptedContext, belief: Belief, steps: Sequence[Step]) -> Belief:
+    guess = context.form.failed_guess(steps)
+    if guess is None or guess in belief.ruled_out:
+        return belief
+    others = {name: weight for name, weight in belief.candidates.items() if name != guess}
+    return replace(belief, candidates=others, ruled_out=[*belief.ruled_out, guess])
+
+
+async def _report(context: PromptedContext, belief: Belief, steps: Sequence[Step]) -> Belief:
     spelling = context.form.spelling
     if spelling:
         narrow = _string_edits(context, spelling, steps)
@@ -35,7 +71,7 @@ async def update(context: PromptedContext, belief: Belief, steps: Sequence[Step]
         # Where the family names the unknowns, a step is one observation of each kind.
         named = context.form.public_belief().has_numbers
         actions = [context.form.show_action(step.action) for step in steps]
-        narrow = _named_edits(context, belief, actions, named)
+        narrow = _named_edits(belief, actions, named)
         read = partial(_apply, context, belief, actions, named)
     edits = tuple(key for key in narrow if "." not in key)
     prompt = context.template(
@@ -65,11 +101,9 @@ def _reply(edits: tuple[str, ...]) -> type[BaseModel]:
     return create_model("Evidence", **fields)
 
 
-def _named_edits(
-    context: PromptedContext, belief: Belief, actions: list[str], named: bool
-) -> Narrow:
+def _named_edits(belief: Belief, actions: list[str], named: bool) -> dict[str, dict[str, Any]]:
     """The edits that this belief can take, each with the names that it may use."""
-    narrow: Narrow = {}
+    narrow: dict[str, dict[str, Any]] = {}
     steps = len(actions)
     for key, table in _counted(belief).items():
         if table:
@@ -77,14 +111,11 @@ def _named_edits(
             narrow[key] = {"minItems": least, "maxItems": steps if named else steps * len(table)}
             narrow[f"{key}.*.name"] = one_of(table)
     if belief.frequencies:
-        narrow["outcomes.*.outcome"] = one_of(set().union(*belief.frequencies.values()))
+        narrow["outcomes.*.outcome"] = one_of(
+            o for each in belief.frequencies.values() for o in each
+        )
     if not named:
         narrow["note"] = {}
-    if uses_candidates(context.form, belief):
-        for key in ("ruled_out", "supported"):
-            narrow[key] = {"maxItems": len(belief.candidates)}
-            narrow[f"{key}.*"] = one_of(belief.candidates)
-        narrow["added"] = {"maxItems": 2}
     return narrow
 
 
@@ -103,9 +134,9 @@ def _apply(
     for key, table in _counted(belief).items():
         reported = len(getattr(reply, key, ()))
         if named and reported > len(actions):
-            raise complain(context, "one_each", key, actions)
+            raise complain(context.form, "one_each", key, actions)
         if not named and reported < len(tried := _tried(actions, table)):
-            raise complain(context, "one_each", key, tried)
+            raise complain(context.form, "one_each", key, tried)
     edited = copy.deepcopy(belief)
     for key, (_, apply) in EDITS.items():
         if key in type(reply).model_fields:
@@ -113,7 +144,9 @@ def _apply(
     return edited
 
 
-def _string_edits(context: PromptedContext, spelling: Spelling, steps: Sequence[Step]) -> Narrow:
+def _string_edits(
+    context: PromptedContext, spelling: Spelling, steps: Sequence[Step]
+) -> dict[str, dict[str, Any]]:
     if spelling.counts_only:
         return {"tallies": {"minItems": len(steps), "maxItems": len(steps)}}
     entered = "".join(context.form.show_action(step.action) for step in steps)
@@ -130,22 +163,16 @@ def _apply_feedback(
         return belief
     if spelling.counts_only:
         if len(reply.tallies) != len(guesses):
-            raise complain(context, "one_each", "tallies", guesses)
+            raise complain(context.form, "one_each", "tallies", guesses)
         for guess, tally in zip(guesses, reply.tallies, strict=True):
             new.overlaps[guess] = (tally.right, tally.elsewhere)
     else:
         entered = list("".join(guesses))
         if [bare(clue.symbol).lower() for clue in reply.clues] != entered:
-            raise complain(context, "one_each", "clues", entered)
+            raise complain(context.form, "one_each", "clues", entered)
         marks = (MARKS[clue.verdict] for clue in reply.clues)
         for guess, step in zip(guesses, steps, strict=True):
             new.learn(guess, [next(marks) for _ in guess], step.state.step)
-    if pattern(new, spelling) is None:
-        raise complain(context, "impossible")
-    edited = copy.deepcopy(belief)
-    edited.constraints, dropped = reconciled(belief.constraints, new, spelling)
-    if dropped:
-        context.note(
-            "warning", "The reported evidence contradicts itself. Older parts were dropped."
-        )
-    return live(edited, spelling)
+    known = belief.constraints | new
+    known.overlaps = dict(list(known.overlaps.items())[-MAX_OVERLAPS:])
+    return replace(belief, constraints=known)

@@ -1,0 +1,1 @@
+"""Guess an item from yes-or-no facts about it. The table of facts is hidden."""
