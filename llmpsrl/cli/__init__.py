@@ -1,9 +1,13 @@
 """The command line. A command imports what it needs when it runs, so that help appears quickly."""
 
+import io
 import sys
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows has a code page, which lacks most characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if len(sys.argv) == 1 and has_terminal():
             from llmpsrl.tui.app import open_tui

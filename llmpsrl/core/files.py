@@ -1,6 +1,8 @@
 """Find the shipped tasks and prompts, and read users' text files."""
 
+import json
 import os
+import re
 import unicodedata
 from pathlib import Path
 
@@ -8,6 +10,8 @@ from llmpsrl.core.errors import BadInput
 
 MAX_FILE_BYTES = 50_000_000
 
+# The byte-order marks of files that were joined, and the colours of saved terminal output.
+_INVISIBLE = re.compile(r"(?m)^\ufeff+|\x1b\[[\d;]*[mK]")
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel holds these folders inside the package; a checkout has them beside it.
 _SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parent
@@ -33,12 +37,19 @@ def expanded(path: str | Path) -> Path:
 
 
 def read_text(path: Path) -> str:
+    """Read UTF-8 or UTF-16. A code page is refused, because a file does not say which it is in."""
+    data = read_bytes(path)
     try:
-        return tidy(read_bytes(path).decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from None
+        return _tidy(data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError as error:
+        line = len(error.object[: error.start + 1].splitlines())
+        raise BadInput(
+            f"{path} is not UTF-8 text: line {line} is in another encoding, such as Windows-1252. "
+            'Save the file as UTF-8, which a spreadsheet calls "CSV UTF-8".'
+        ) from None
 
 
-def tidy(text: str) -> str:
-    """Normalise line ends, and the encoding of accented letters."""
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+def _tidy(text: str) -> str:
+    """Normalise line ends and accented letters, and drop invisible marks."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))

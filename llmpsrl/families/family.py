@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Protocol, Self
 
 from pydantic import BaseModel, BeforeValidator, Field
 
@@ -91,6 +91,13 @@ class Parameters(Options):
     def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
         """`given`, with the files that it names read in. `path_of` gives the path under a key."""
         return given
+
+    def completed(self) -> Self:
+        """A copy with values for the unset parameters that depend on others.
+
+        A run stores these values. The fields' own defaults serve the runs that stored none.
+        """
+        return self
 
     def defaults(self) -> dict[str, Any]:
         """Values for the keys above `[parameters]` that a task file leaves out."""

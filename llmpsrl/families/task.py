@@ -18,11 +18,11 @@ from llmpsrl.core.toml import locate, read_toml
 from llmpsrl.families.catalog import PARAMETERS, family_of
 from llmpsrl.families.classification.datasets import is_public
 from llmpsrl.families.family import LoadedTask, Parameters
+from llmpsrl.families.tables.reader import TABLE_SUFFIXES
 from llmpsrl.families.text import TextForm
 
 TASK_FILE = "task.toml"
 """The task file of a folder."""
-_TABLE_SUFFIXES = (".csv", ".tsv")
 MAX_EPISODES = 1_000_000
 Episodes = Annotated[int, Field(ge=1, le=MAX_EPISODES)]
 
@@ -118,7 +118,7 @@ def load_task(source: str | Path | type, overrides: Mapping[str, Any]) -> tuple[
     # A class that was named directly has its absolute path already.
     if path or file.family != "python":
         given = family.read_files(given, path_of)
-    parameters = validate(family, given, where)
+    parameters = validate(family, given, where).completed()
     file = validate(TaskFile, parameters.defaults() | file.model_dump(exclude_unset=True), name)
     task = Task(
         name=name,
@@ -143,7 +143,7 @@ def _read(source: object) -> tuple[str, Path | None, TaskFile]:
         return _of_class(usercode.name_object(source))
     if not isinstance(source, str | Path):
         raise BadInput("Pass a task's name, its file or its class. Each trial makes an instance.")
-    if is_public(str(source)) or Path(source).suffix.lower() in _TABLE_SUFFIXES:
+    if is_public(str(source)) or _is_table(Path(source)):
         name = str(source).lower() if is_public(str(source)) else Path(source).stem
         return name, None, TaskFile(family="classification", parameters={"table": str(source)})
     path = find_task(source)
@@ -154,6 +154,11 @@ def _read(source: object) -> tuple[str, Path | None, TaskFile]:
             raise BadInput(f"{locate(path, [key])}: '{key}' belongs under [parameters].")
     name = path.resolve().parent.name if path.name == TASK_FILE else path.stem
     return name, path, validate(TaskFile, written, lambda location: locate(path, location))
+
+
+def _is_table(path: Path) -> bool:
+    # Notepad saves a task file as `task.toml.txt`.
+    return path.suffix.lower() in TABLE_SUFFIXES and ".toml" not in path.suffixes
 
 
 def _of_class(reference: str) -> tuple[str, None, TaskFile]:

@@ -55,7 +55,7 @@ def test_a_trial_meets_each_row_once_a_lap_in_words_and_the_right_label_pays():
         assert step.reward == 1 - step.regret == (step.action == rows[step.state])
     report = llmpsrl.report(played.folder)
     assert "The table has 6 rows, so later episodes show them again" in report.warnings[0]
-    assert "Rows that were left out for having no label: 2." in report.remarks
+    assert "Rows that were left out for having no label, or NA: 2." in report.remarks
 
 
 def test_rows_that_look_alike_and_differ_in_label_cost_the_oracle_no_regret():

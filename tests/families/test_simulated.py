@@ -50,7 +50,7 @@ def test_scenarios_as_a_spreadsheet_saves_them_give_the_clean_files(saved):
         (CLEAN.replace("New fuse.", '"New fuse.'), "line 2: unexpected end of data"),
         (CLEAN.replace("Tighten.", ""), "line 3 .*: the fix is empty"),
         (CLEAN.replace("fix", "remedy"), "no header row with the columns complaint, fault, fix"),
-        (CLEAN.replace("fix", "fix,Fix"), "two columns 'fix'"),
+        (CLEAN.replace("fault", "fix"), "two columns 'fix'"),
         ("complaint,fault,fix\n", "no rows under its header"),
     ],
     ids=range(6),

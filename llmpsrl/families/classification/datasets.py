@@ -11,7 +11,7 @@ from llmpsrl.core.errors import BadInput, missing_extra, suggest
 from llmpsrl.core.text import shorten
 from llmpsrl.families.tables.cells import Categories, categories
 from llmpsrl.families.tables.features import Named, listed, typed_columns
-from llmpsrl.families.tables.reader import name_key, read_table
+from llmpsrl.families.tables.reader import name_key, one_column, read_table
 
 LABEL_NAMES = ("label", "class", "target", "y")
 BUNDLED = ("breast_cancer", "digits", "iris", "wine")
@@ -102,8 +102,7 @@ def is_public(name: str) -> bool:
 def from_public(name: str, label: str | None, ignore: Sequence[str]) -> Dataset:
     source, _, which = name.partition(":")
     dataset = _PUBLIC[source.strip().lower()](which.strip(), label)
-    columns = {name_key(column[0]): column for column in dataset.columns}
-    for unwanted in dict.fromkeys(map(name_key, ignore)):
-        if not columns.pop(unwanted, None):
-            raise BadInput(f"{name} has no column '{unwanted}'. {suggest(unwanted, columns)}")
-    return dataset._replace(columns=list(columns.values()))
+    names = [column for column, _ in dataset.columns]
+    unused = {one_column(name, unwanted, names) for unwanted in ignore}
+    kept = [column for index, column in enumerate(dataset.columns) if index not in unused]
+    return dataset._replace(columns=kept)

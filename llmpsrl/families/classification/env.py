@@ -49,7 +49,7 @@ class StoredTable(Options):
             raise BadInput(" ".join([f"{source} has no column to learn the labels from.", *notes]))
         kept = np.arange(len(contexts))
         if unlabelled := len(codes) - len(kept):
-            notes.append(f"Rows that were left out for having no label: {unlabelled:,}.")
+            notes.append(f"Rows that were left out for having no label, or NA: {unlabelled:,}.")
         if len(kept) > (most := MOST_STORED // contexts.shape[1]):
             notes.append(f"The run uses a random {most:,} of the table's {len(kept):,} rows.")
             kept = generator("rows").choice(kept, most, replace=False)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import string
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -16,8 +17,9 @@ from llmpsrl.core.seeds import Noise
 from llmpsrl.core.text import shorten
 from llmpsrl.families.family import ANY_CASE, Family, LoadedTask, Parameters, Traits
 from llmpsrl.families.guessing.problem import Guessing
-from llmpsrl.families.guessing.text import GuessingForm, fold
-from llmpsrl.families.guessing.wordlists import clean_words, read_hints, read_words
+from llmpsrl.families.guessing.spelling import are_symbols, casing, fold
+from llmpsrl.families.guessing.text import GuessingForm
+from llmpsrl.families.guessing.wordlists import WordList, listed_words, read_hints, read_words
 
 MAX_SECRETS = 1_000_000
 MAX_LENGTH = 32
@@ -45,33 +47,29 @@ class GuessingParameters(Parameters):
     """The secrets of each hint. A trial draws a hint, and then one of its secrets."""
     hint: str | None = None
     """Show this hint in every trial."""
+    left_out: dict[str, int] = Field(default_factory=dict)
+    """How many entries of each list were not words of the game's length. Reading sets it."""
 
     @classmethod
     def read_files(cls, given: dict[str, Any], path_of: Callable[[str], Path]) -> dict[str, Any]:
-        given = dict(given)
-        length = given.get("length") if isinstance(given.get("length"), int) else None
-        if isinstance(given.get("hints"), str):
-            given["hints"] = read_hints(path_of("hints"))
-        if isinstance(given.get("hints"), dict):
-            given["hints"] = hints = _clean_hints(given["hints"], length)
-            if hints and not given.keys() & {"secrets", "alphabet"}:
-                given["secrets"] = [word for words in hints.values() for word in words]
-        for key in ("secrets", "dictionary"):
-            if isinstance(given.get(key), str):
-                given[key] = read_words(path_of(key), length)
-            elif isinstance(given.get(key), list):
-                items = zip(map(str, given[key]), itertools.count(1))
-                given[key] = clean_words(items, length, f"The list '{key}'", "item")
-            if isinstance(given.get(key), list):
-                length = len(given[key][0])
-        return given
+        lists = {
+            key: read_words(path_of(key))
+            if isinstance(given[key], str)
+            else listed_words(f"The list '{key}'", given[key])
+            for key in ("secrets", "dictionary")
+            if isinstance(given.get(key), str | list)
+        }
+        hints = given.get("hints")
+        hints = read_hints(path_of("hints")) if isinstance(hints, str) else hints
+        return given | _cleaned(given, lists, hints if isinstance(hints, dict) else {})
 
     @field_validator("alphabet", mode="before")
     @classmethod
     def _single_symbols(cls, alphabet: Any) -> Any:
         listed = alphabet if isinstance(alphabet, list) else [alphabet]
         pieces = " ".join(map(str, listed)).replace(",", " ").split()
-        symbols = fold(written := "".join(pieces))
+        written = "".join(pieces)
+        symbols = fold(written, written)
         if 1 < len(pieces) < len(symbols) and len(set(symbols)) < len(symbols):
             raise ValueError('a symbol is one letter or digit. For colours write, say, "rgby"')
         if cased := [s for s in written if s != s.lower() and s.lower() in written]:
@@ -86,7 +84,7 @@ class GuessingParameters(Parameters):
             raise ValueError("give a list of `secrets`, or an `alphabet` and a `length`")
         if self.secrets is None and self.dictionary:
             raise ValueError("a `dictionary` needs a list of `secrets`")
-        if len(self._symbols) > MAX_SYMBOLS or not self._symbols.isalnum():
+        if len(self._symbols) > MAX_SYMBOLS or not are_symbols(self._symbols):
             raise ValueError(f"the alphabet must be at most {MAX_SYMBOLS} letters and digits")
         if self._length > MAX_LENGTH:
             raise ValueError(f"words may have at most {MAX_LENGTH} symbols")
@@ -98,7 +96,7 @@ class GuessingParameters(Parameters):
                 f"{MAX_SECRETS:,}. Use fewer symbols, a shorter length or a shorter list"
             )
         if self.secret is not None:
-            self._check_secret(fold(self.secret.strip()))
+            self._check_secret(fold(self.secret.strip(), self._symbols))
         if self.hints:
             self._check_hints(self.hints)
         return self
@@ -159,7 +157,7 @@ class GuessingParameters(Parameters):
         return self._playable(sorted({secret, *self._known}))
 
     def load(self) -> LoadedTask:
-        secret = None if self.secret is None else fold(self.secret.strip())
+        secret = None if self.secret is None else fold(self.secret.strip(), self._symbols)
         problem = Guessing(
             alphabet=self._symbols,
             words=np.array(self._possible(secret)),
@@ -179,17 +177,34 @@ class GuessingParameters(Parameters):
 
         caveats = (_LIST_CAVEAT,) * (problem.listed and not self.show_secrets)
         caveats += (_HINT_CAVEAT,) * bool(self.hints or self.hint)
-        traits = Traits(horizon=problem.horizon, game=True, caveats=caveats)
+        notes = tuple(
+            f"Entries of `{key}` left out, as not {self._length} letters or digits: {count:,}."
+            for key, count in self.left_out.items()
+        )
+        traits = Traits(horizon=problem.horizon, game=True, caveats=caveats, notes=notes)
         return LoadedTask(problem, traits, environment)
 
 
-def _clean_hints(hints: dict[str, Any], length: int | None) -> dict[str, list[str]]:
-    """Sorted, so that the order in a file changes no draw."""
-    cleaned = {}
-    for hint, words in sorted(hints.items()):
-        numbered = zip(map(str, words if isinstance(words, list) else [words]), itertools.count(1))
-        cleaned[hint] = clean_words(numbered, length, f"The hint '{shorten(hint, 40)}'", "word")
-    return cleaned
+def _cleaned(
+    given: dict[str, Any], lists: dict[str, WordList], hints: dict[str, Any]
+) -> dict[str, Any]:
+    """The parameters that hold words. All are sorted, so that a file's order changes no draw."""
+    length = given.get("length") if isinstance(given.get("length"), int) else None
+    hinted = {h: listed_words(f"The hint '{shorten(h, 40)}'", hints[h]) for h in sorted(hints)}
+    written = [word for each in (*lists.values(), *hinted.values()) for word in each.places]
+    alphabet = str(given.get("alphabet") or casing(written))
+    cleaned: dict[str, Any] = {}
+    left_out: Counter[str] = Counter()
+    for hint, each in hinted.items():
+        cleaned.setdefault("hints", {})[hint], dropped = each.cleaned(length, alphabet)
+        left_out["hints"] += dropped
+    if hinted and not given.keys() & {"secrets", "alphabet"}:
+        secrets = [word for words in cleaned["hints"].values() for word in words]
+        lists = {"secrets": listed_words("The list 'hints'", secrets), **lists}
+    for key, each in lists.items():
+        cleaned[key], left_out[key] = each.cleaned(length, alphabet)
+        length = len(cleaned[key][0])
+    return cleaned | ({"left_out": dict(+left_out)} if left_out.total() else {})
 
 
 def _draw(problem: Guessing, fixed: str | None, uniform: Array) -> tuple[Array, str]:

@@ -1,7 +1,6 @@
 """Guess-the-secret games as text."""
 
 import copy
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -16,13 +15,9 @@ from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.core.text import shorten
 from llmpsrl.families.guessing.problem import Guessing, PossibleSecrets
+from llmpsrl.families.guessing.spelling import fold
 from llmpsrl.families.text import Choices, ExactForm, Setting, Truth
 from llmpsrl.llm.replies import bare
-
-
-def fold(word: str) -> str:
-    """The canonical spelling, in which words are compared."""
-    return unicodedata.normalize("NFC", word.lower())
 
 
 def _pattern(alphabet: str, length: int) -> str:
@@ -148,7 +143,7 @@ class GuessingForm(ExactForm):
         }
 
     def _read_word(self, text: str, length: int) -> Array:
-        word = "".join(fold(bare(text)).split())
+        word = "".join(fold(bare(text), self.problem.alphabet).split())
         shown = shorten(text, 40)
         if len(word) != length or not set(word) <= set(self.problem.alphabet):
             raise InvalidReply(self.say("malformed")(self.problem, shown, length))

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -17,7 +18,9 @@ from llmpsrl.families.tables.reader import Table
 
 LARGEST = 1e100
 """The largest number that is read. Squares of such numbers can still be added up."""
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", ".", "<na>", "\\n"}
+_NO_VALUE = frozenset({"", "na", "n/a", "n.a", "#n/a", "nan", "null", "?", "<na>", "\\n"})
+"""How programs and people write that a cell has no value."""
+_NO_NUMBER = _NO_VALUE | {"n.a.", "none", "unknown", "missing", "-", "--", "–", "—", "."}
 _CELLS_LOOKED_AT = 1000
 _SPELLINGS = {
     mark: re.compile(
@@ -39,7 +42,7 @@ class Categories(NamedTuple):
     names: tuple[str, ...]
     """Sorted, so that the order of the rows changes none of the codes."""
     codes: Array
-    """-1 for an empty cell."""
+    """-1 for a cell with no value."""
 
 
 def read_number(text: str, mark: str) -> float | None:
@@ -70,7 +73,7 @@ class NumberReader:
                 if not ((abs(values) > LARGEST).any() or _having(cells, "_").any()):
                     return Numbers(values, np.zeros(len(cells), dtype=bool))
         texts, codes = _distinct(cells)
-        read = [math.nan if t.casefold() in _MISSING else read_number(t, mark) for t in texts]
+        read = [math.nan if t.casefold() in _NO_NUMBER else read_number(t, mark) for t in texts]
         wrong = np.array([value is None for value in read])
         return Numbers(np.array(read, dtype=float)[codes], wrong[codes])
 
@@ -119,7 +122,7 @@ def describe(table: Table, row: int, column: int) -> str:
     return f"{table.place(row)}: {shorten(table.names[column], 60)} {holds}"
 
 
-def categories(cells: Array) -> Categories:
+def categories(cells: Array, missing: Collection[str] = _NO_VALUE) -> Categories:
     """`Yes`, `yes` and `yes.` are one category under its commonest spelling, as are 1 and 1.0."""
     texts, codes = _distinct(cells)
     spellings = [re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", " ".join(text.split())) for text in texts]
@@ -129,8 +132,7 @@ def categories(cells: Array) -> Categories:
     rarities = (-np.bincount(codes)).tolist()
     for _, spelling, key in sorted(zip(rarities, spellings, keys, strict=True)):
         names.setdefault(key, spelling)
-    names.pop("", None)
-    code_of = {key: code for code, key in enumerate(sorted(names))}
+    code_of = {key: code for code, key in enumerate(sorted(names.keys() - set(missing)))}
     recoded = np.array([code_of.get(key, -1) for key in keys])
     return Categories(tuple(names[key] for key in code_of), recoded[codes])
 

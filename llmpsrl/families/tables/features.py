@@ -11,7 +11,14 @@ from llmpsrl.core.errors import BadInput
 from llmpsrl.core.protocols import Array
 from llmpsrl.core.text import shorten
 from llmpsrl.families.contextual.problem import Column
-from llmpsrl.families.tables.cells import Categories, NumberReader, Numbers, categories, describe
+from llmpsrl.families.tables.cells import (
+    Categories,
+    NumberReader,
+    Numbers,
+    categories,
+    describe,
+    read_number,
+)
 from llmpsrl.families.tables.reader import Table, name_key
 
 MAX_FEATURES = 1000
@@ -22,6 +29,7 @@ _LEAST_COVERED = 0.2
 """A text column is kept only if its commonest values fill more than this share of its cells."""
 _STRAY = 0.05
 """Among numbers, up to this share of other cells are mistakes. More make the column a text."""
+_MANY_NUMBERS = 10
 _COUNTS_ROWS, _NEARLY_ALL = 20, 0.9
 _ID = re.compile(
     r"(?i:^(|id|index|row|nr|no\.?|#|row_?(id|num|number)|unnamed:_\d+)$|_id$)|[a-z]I[dD]$"
@@ -44,10 +52,23 @@ def typed_columns(table: Table, columns: Iterable[int], leave_out: str) -> Itera
     reader = NumberReader(table)
     for column in columns:
         cells, numbers = table.cells[:, column], reader.read(column)
-        if _has_stray_cells(numbers, cells):
-            place = describe(table, int(numbers.wrong.argmax()), column)
-            raise BadInput(f"{place}, among numbers. Correct or empty that cell, or {leave_out}.")
-        yield table.names[column], categories(cells) if numbers.wrong.any() else numbers.values
+        values: Array | Categories = numbers.values
+        if numbers.wrong.any() and not _has_word_for_gaps(numbers, cells):
+            if _has_stray_cells(numbers, cells):
+                place = describe(table, int(numbers.wrong.argmax()), column)
+                remedy = f"Correct or empty that cell, or {leave_out}."
+                raise BadInput(f"{place}, among numbers. {remedy}")
+            # In a context, `NA` can be a region, and it does no harm as a category.
+            values = categories(cells, missing=[""])
+        yield table.names[column], values
+
+
+def _has_word_for_gaps(numbers: Numbers, cells: Array) -> bool:
+    """Whether one word, such as `refused`, recurs among many numbers."""
+    words = categories(cells[numbers.wrong]).names
+    one_word = len(words) == 1 and not any(map(str.isdigit, words[0]))
+    many = len(np.unique(numbers.values[~np.isnan(numbers.values)])) >= _MANY_NUMBERS
+    return one_word and many and int(numbers.wrong.sum()) > 1
 
 
 def _has_stray_cells(numbers: Numbers, cells: Array) -> bool:
@@ -79,6 +100,8 @@ def encode(source: str, named: Iterable[Named]) -> Features:
             continue
         if isinstance(values, Categories):
             column, part = _texts(shown, values)
+            if _mostly_numbers(values.names):
+                noted["Read as categories, since some cells are not numbers"].append(shown)
             if len(values.names) > MOST_LEVELS:
                 noted[f"At most the {MOST_LEVELS} commonest texts are told apart"].append(shown)
         else:
@@ -115,6 +138,11 @@ def _useless(name: str, values: Array | Categories) -> str | None:
         if counts_up or _ID.search(name) or _ID.search(name_key(name)):
             return "it numbers the rows"
     return None
+
+
+def _mostly_numbers(texts: Sequence[str]) -> bool:
+    numbers = sum(read_number(text.replace(",", "."), ".") is not None for text in texts)
+    return len(texts) / 2 < numbers < len(texts)
 
 
 def _commonest(values: Categories) -> Array:

@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -16,11 +16,16 @@ from numpy.dtypes import StringDType
 from pydantic import BeforeValidator
 
 from llmpsrl.core.errors import BadInput, suggest
-from llmpsrl.core.files import read_bytes, tidy
+from llmpsrl.core.files import read_text
 from llmpsrl.core.protocols import Array
 from llmpsrl.core.text import printable, shorten
 
 MAX_COLUMNS = 5000
+_OTHER_FORMATS = (
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".numbers"),
+    *(".parquet", ".feather", ".json", ".jsonl", ".ndjson", ".arff", ".gz", ".zip"),
+)
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", *_OTHER_FORMATS)
 _SEPARATORS = ",;\t|"
 _LOOKED_AT = 200
 """The lines in which the separator and the header are sought."""
@@ -44,6 +49,25 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
+def columns_named(name: str, names: Sequence[str]) -> list[int]:
+    """The column with exactly this name, or else those whose names have the same key."""
+    if name and name in names:
+        return [names.index(name)]
+    key = name_key(name)
+    return [column for column, each in enumerate(names) if each and name_key(each) == key]
+
+
+def one_column(source: str, name: str, names: Sequence[str]) -> int:
+    found = columns_named(name, names)
+    if len(found) > 1:
+        both = " and ".join(f"'{shorten(names[column], 60)}'" for column in found[:2])
+        raise BadInput(f"{source} has the columns {both}. Spell the name as one of them.")
+    if not found:
+        hint = suggest(name, [shorten(each, 60) for each in names if each])
+        raise BadInput(f"{source} has no column '{shorten(name, 60)}'. {hint}")
+    return found[0]
+
+
 @dataclass(frozen=True)
 class Table:
     source: str
@@ -59,14 +83,10 @@ class Table:
 
     def find(self, *names: str) -> list[int]:
         """The columns that have these names, in the order of the names."""
-        keys = {name_key(name): column for column, name in enumerate(self.names) if name}
-        return [keys[key] for key in map(name_key, names) if key in keys]
+        return [column for name in names for column in columns_named(name, self.names)]
 
     def column(self, name: str) -> int:
-        if found := self.find(name):
-            return found[0]
-        hint = suggest(name, self.shown_names)
-        raise BadInput(f"{self.source} has no column '{shorten(name, 60)}'. {hint}")
+        return one_column(self.source, name, self.names)
 
     @property
     def shown_names(self) -> list[str]:
@@ -75,20 +95,16 @@ class Table:
 
 def read_table(path: Path, sought: Collection[str]) -> Table:
     """Read a CSV file. `sought` are likely column names, which help to find the header row."""
-    # Imported here because it is slow to load.
-    import clevercsv
-
-    text = _decoded(path)
-    start = text[:_SAMPLE_CHARACTERS]
-    sample = "".join(start.splitlines(keepends=True)[:_LOOKED_AT])
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(_SEPARATORS))
-    separator = (dialect and dialect.delimiter) or max(_SEPARATORS, key=sample.count)
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise BadInput(f"{path} is not a CSV file. Save the table as CSV, and name that file.")
+    text = printable(read_text(path))
+    separator = _separator(text)
     rows = _rows(path, text, separator)
     first = list(islice(rows, _LOOKED_AT))
     if not first:
         raise BadInput(f"{path} is empty. Export the table again.")
     above = _find_header(first, {name_key(name) for name in sought})
-    names = _names(path, *first[above])
+    names = _names(path, first[above][1])
     body = _body_rows(path, names, chain(first[above + 1 :], rows))
     lines: list[int] = []
     blocks = []
@@ -98,18 +114,19 @@ def read_table(path: Path, sought: Collection[str]) -> Table:
     if not blocks:
         raise BadInput(f"{path} has no rows under its header, line {first[above][0]}.")
     table = Table(str(path), names, np.concatenate(blocks), np.array(lines), separator)
+    _check_header(table, first[above][0])
     _refuse_totals(table)
     return table
 
 
-def _decoded(path: Path) -> str:
-    import chardet
+def _separator(text: str) -> str:
+    # Imported here because it is slow to load.
+    import clevercsv
 
-    data = read_bytes(path)
-    encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
-    if not encoding:
-        raise BadInput(f"{path} is not text. Save the table as CSV.")
-    return printable(tidy(data.decode(encoding, errors="replace")))
+    sample = "".join(text[:_SAMPLE_CHARACTERS].splitlines(keepends=True)[:_LOOKED_AT])
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(_SEPARATORS))
+    commonest = max(_SEPARATORS, key=sample.count)
+    return (dialect and dialect.delimiter) or (commonest if commonest in sample else " ")
 
 
 def _rows(path: Path, text: str, separator: str) -> Iterator[NumberedCells]:
@@ -135,18 +152,12 @@ def _find_header(rows: list[NumberedCells], sought: set[str]) -> int:
     return max([first, *worded], key=lambda row: len(sought & set(map(name_key, rows[row][1]))))
 
 
-def _names(path: Path, line: int, cells: list[str]) -> tuple[str, ...]:
+def _names(path: Path, cells: list[str]) -> tuple[str, ...]:
     names = [" ".join(cell.split()) for cell in cells]
     while not names[-1]:
         names.pop()
     if len(names) > MAX_COLUMNS:
         raise BadInput(f"{path} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    for key, count in Counter(name_key(name) for name in names if name).items():
-        if count > 1:
-            raise BadInput(
-                f"{path}, line {line} has two columns '{shorten(key, 60)}'. "
-                "Start the table with a header that names each column once."
-            )
     return tuple(names)
 
 
@@ -166,6 +177,36 @@ def _body_rows(
         del cells[width:]
         if cells[-1].casefold() != header[-1] or list(map(str.casefold, cells)) != header:
             yield line, cells
+
+
+def _check_header(table: Table, line: int) -> None:
+    if _header_is_data(table):
+        raise BadInput(
+            f"{table.source} has no header: line {line} looks like the rows under it. "
+            "Add a first row that names each column in words."
+        )
+    for name, count in Counter(filter(None, table.names)).items():
+        if count > 1:
+            raise BadInput(
+                f"{table.source}, line {line} has two columns '{shorten(name, 60)}'. "
+                "Start the table with a header that names each column once."
+            )
+
+
+def _header_is_data(table: Table) -> bool:
+    """Whether two headings could be cells of their columns, and no other shows that it is not."""
+    # pandas numbers the columns that have no names.
+    numbers = [name for name in table.names if _NUMBER.fullmatch(name)]
+    if numbers and numbers == [str(number) for number in range(max(2, len(numbers)))]:
+        return False
+    fitting = 0
+    for name, column in zip(table.names, table.cells[:_ROWS_AT_ONCE].T, strict=True):
+        cells = column.tolist()
+        if _NUMBER.fullmatch(name) or (name and name in cells):
+            fitting += 1
+        elif name and (any(map(_NUMBER.fullmatch, cells)) or 2 * len(set(cells)) <= len(cells)):
+            return False
+    return fitting >= 2
 
 
 def _refuse_totals(table: Table) -> None:

@@ -38,14 +38,21 @@ class FactTable(Options):
 
 
 def read_facts(path: Path) -> dict[str, Any]:
-    """The first column names the items, and every other heading is a question."""
+    """The column with the fewest answers names the items. Other headings are questions."""
     table = read_table(path, ("thing", "item", "name"))
-    names, cells = table.cells[:, 0].tolist(), np.strings.lower(table.cells[:, 1:])
+    lowered = np.strings.lower(table.cells)
+    naming = int(np.isin(lowered, (*_YES, *_NO, "")).mean(axis=0).argmin())
+    asked = [column for column in range(len(table.names)) if column != naming]
+    names, cells = table.cells[:, naming].tolist(), lowered[:, asked]
     yes, no = np.isin(cells, _YES), np.isin(cells, _NO)
     # An empty cell means no only in a table that marks nothing but the yeses.
     for row, column in np.argwhere(~(yes | no | ((cells == "") & ~no.any())))[:1]:
-        raise BadInput(f"{describe(table, row, column + 1)}. Write yes or no.")
-    questions = [name if name.endswith(("?", "？")) else f"{name}?" for name in table.names[1:]]  # noqa: RUF001
+        place = describe(table, row, asked[column])
+        raise BadInput(f"{place}. Write yes or no, or remove the column if it is no question.")
+    if len(set(names) - {"", *_YES, *_NO}) < 2 or "" in names:
+        raise BadInput(f"{path} needs a column with a name in every row, and two items or more.")
+    headings = [table.names[column] for column in asked]
+    questions = [name if name.endswith(("?", "？")) else f"{name}?" for name in headings]  # noqa: RUF001
     order, items = np.argsort(questions), dict[str, list[int]]()
     for row, name in enumerate(" ".join(name.split()) for name in names):
         facts = np.flatnonzero(yes[row, order]).tolist()
