@@ -6,6 +6,8 @@ import pytest
 from llmpsrl.families.task import load_task
 from tests.playing import play, standard_error
 
+PAPER = {"means": [0.6, 0.4, 0.4, 0.4, 0.4]}
+
 
 def assert_near(totals, expected, slack=0.0):
     assert abs(totals.mean() - expected) < 3.5 * standard_error(totals) + slack
@@ -18,7 +20,7 @@ def test_psrl_on_the_lock():
 
 
 def test_thompson_sampling_greedy_and_uniform_play_on_bernoulli():
-    played = play("bernoulli", ["beta-ts", "greedy", "random"], trials=3000)
+    played = play("bernoulli", ["beta-ts", "greedy", "random"], trials=3000, set=PAPER)
     assert_near(played.totals(0), 11.20, 0.05)
     assert played.totals(0).std() == pytest.approx(3.84, abs=0.2)
     assert_near(played.totals(1), 9.6, 0.1)
@@ -26,7 +28,7 @@ def test_thompson_sampling_greedy_and_uniform_play_on_bernoulli():
 
 
 def test_greedy_loses_over_a_thousand_episodes():
-    played = play("bernoulli", ["psrl", "greedy"], trials=500, episodes=1000)
+    played = play("bernoulli", ["psrl", "greedy"], trials=500, episodes=1000, set=PAPER)
     assert_near(played.totals(0), 31, 0.5)
     assert_near(played.totals(1), 80, 2)
 

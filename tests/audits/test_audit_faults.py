@@ -5,6 +5,8 @@ import pytest
 
 import llmpsrl
 
+PAPER = {"means": [0.6, 0.4, 0.4, 0.4, 0.4]}
+
 
 def regrets(task, fault, **options):
     """Of each trial, for the sound mock and then for the faulty one."""
@@ -31,8 +33,8 @@ def test_a_planted_fault_raises_regret(task, fault, options):
 @pytest.mark.parametrize(
     ("task", "fault", "options"),
     [
-        ("bernoulli", "greedy-sampler", {"trials": 40, "episodes": 1000}),
-        ("bernoulli", "forgetful-updater", {"trials": 40}),
+        ("bernoulli", "greedy-sampler", {"trials": 40, "episodes": 1000, "set": PAPER}),
+        ("bernoulli", "forgetful-updater", {"trials": 40, "set": PAPER}),
         ("riverswim", "short-sighted-planner", {"trials": 20}),
     ],
 )

@@ -26,6 +26,11 @@ class RiverSwim(Parameters):
     states: Annotated[int, Field(ge=2, le=1000)] = 3
     horizon: Horizon = 6
 
+    def completed(self) -> Self:
+        # The swim gains a state in about three steps, so five a state leave time at the far end.
+        grown = {"horizon": max(6, 5 * self.states - 10)}
+        return self.model_copy(update=grown | self.model_dump(exclude_unset=True))
+
     def load(self) -> LoadedTask:
         return tabular_task(_numbered(self.states), 2, self.horizon, self._outcomes())
 
@@ -46,6 +51,11 @@ class Chain(Parameters):
     states: Annotated[int, Field(ge=2, le=1000)] = 5
     horizon: Horizon = 12
     slip: Annotated[float, Field(ge=0, le=1)] = 0.2
+
+    def completed(self) -> Self:
+        # At a fixed slip, a long chain is crossed too seldom for any horizon to repay the attempt.
+        grown = {"horizon": max(12, 3 * self.states - 3), "slip": min(0.2, 1 / self.states)}
+        return self.model_copy(update=grown | self.model_dump(exclude_unset=True))
 
     def load(self) -> LoadedTask:
         return tabular_task(_numbered(self.states), 2, self.horizon, self._outcomes())
