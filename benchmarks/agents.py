@@ -13,7 +13,12 @@ import llmpsrl
 from llmpsrl.agents.catalog import AGENTS
 from llmpsrl.families.task import shipped_tasks
 
-USUAL_TASKS = {"bernoulli": {}, "friedman1": {"episodes": 200}, "deepsea": {}, "lock": {}}
+USUAL_TASKS: dict[str, dict[str, Any]] = {
+    "bernoulli": {"set": {"means": [0.6, 0.4, 0.4, 0.4, 0.4]}},
+    "friedman1": {"episodes": 200},
+    "deepsea": {},
+    "lock": {},
+}
 """An agent is timed on the first that it fits, or else on any shipped task."""
 OWN_TASKS: dict[str, tuple[str, dict[str, Any]]] = {
     "bayes-optimal": ("bernoulli", {"episodes": 60, "set": {"means": "uniform", "arms": 2}}),

@@ -52,8 +52,11 @@ print("Average ranks:", stats.rankdata(list(means.values()), axis=1).mean(axis=0
 ours, theirs = np.sum([(means[task][0], min(means[task][1:])) for task in FRIEDMAN], axis=0)
 print(f"Friedman tasks: {ours:.0f} against {theirs:.0f}, a share of {ours / theirs:.2f}")
 
+paper = {"means": [0.6, 0.4, 0.4, 0.4, 0.4]}
 for name, agent, trials in (("own", "pfn-ts", 100), ("exact", "pfn-ts,predictor=exact", 2000)):
-    for result in run(name, "bernoulli", [agent, "beta-ts"], trials=trials, episodes=1000):
+    for result in run(
+        name, "bernoulli", [agent, "beta-ts"], trials=trials, episodes=1000, set=paper
+    ):
         abandoned = result.suffix_failures.mean
         print(
             f"bernoulli, {trials} trials, {result.agent}: {cell(result)}, {abandoned:.2%} abandon"

@@ -193,7 +193,7 @@ def measure(folder: Path, options: argparse.Namespace) -> dict[str, bool]:
     trials = math.ceil(options.calls / CALLS_A_TRIAL / len(models))
     calls = trials * CALLS_A_TRIAL * len(models)
     words = ["bernoulli", "--agent=llm-psrl", f"--trials={trials}", f"--episodes={EPISODES}"]
-    words.append(f"--concurrency={options.concurrency}")
+    words += ["--set=means=[0.6,0.4,0.4,0.4,0.4]", f"--concurrency={options.concurrency}"]
     settings = f"price=1/1,max_tokens=200,key_env=PLANTED,timeout={options.timeout}"
     with ExitStack() as stack:
         servers = [stack.enter_context(Loopback()) for _ in models]

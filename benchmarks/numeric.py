@@ -15,7 +15,16 @@ def main() -> None:
 
     # The peers play one trial after another, so a few trials give their rate.
     works = [
-        ("bernoulli", "beta-ts", {}, 10_000, 100, 1, "mabwiser", 50),
+        (
+            "bernoulli",
+            "beta-ts",
+            {"means": [0.6, 0.4, 0.4, 0.4, 0.4]},
+            10_000,
+            100,
+            1,
+            "mabwiser",
+            50,
+        ),
         ("linear", "lin-ts", {}, 100, 2000, 1, "mabwiser", 1),
         ("riverswim", "psrl", RIVER, 500, 200, RIVER["horizon"], "rlberry", 5),
     ]

@@ -84,10 +84,11 @@ def evaluation(rows: int, folder: Path) -> str:
     return "evaluate table.csv -a lin-ts --propensity uniform --ignore best"
 
 
+BANDIT = "bernoulli --set means=[0.6,0.4,0.4,0.4,0.4]"
 JOBS = {
-    "Trials": Job(3000, lambda n, _: f"bernoulli -a psrl -a greedy --trials {n}"),
-    "Episodes": Job(5000, lambda n, _: f"bernoulli -a psrl -a ucb --episodes {n}"),
-    "Prompted episodes": Job(100, lambda n, _: f"bernoulli -a llm-psrl --trials 2 --episodes {n}"),
+    "Trials": Job(3000, lambda n, _: f"{BANDIT} -a psrl -a greedy --trials {n}"),
+    "Episodes": Job(5000, lambda n, _: f"{BANDIT} -a psrl -a ucb --episodes {n}"),
+    "Prompted episodes": Job(100, lambda n, _: f"{BANDIT} -a llm-psrl --trials 2 --episodes {n}"),
     "States": Job(
         10, lambda n, _: f"riverswim -a psrl --trials 50 --set horizon=20 --set states={n}", power=2
     ),
@@ -96,7 +97,7 @@ JOBS = {
     "Table rows": Job(20_000, lambda n, at: f"{table_task(n, at)} -a lin-ts"),
     # Three calls an episode, and no update after the last.
     "Stored calls": Job(
-        5900, lambda n, _: f"bernoulli -a llm-psrl --episodes 20 --trials {max(1, n // 59)}"
+        5900, lambda n, _: f"{BANDIT} -a llm-psrl --episodes 20 --trials {max(1, n // 59)}"
     ),
 }
 LOGGED_ROWS = 5000

@@ -14,7 +14,9 @@ TRIALS = 20
 
 @pytest.fixture(scope="module", params=["bernoulli", pytest.param("lock", marks=pytest.mark.slow)])
 def psrl(request, tmp_path_factory):
-    return llmpsrl.run(request.param, "psrl", trials=8000, out=tmp_path_factory.mktemp("r"))["psrl"]
+    given = {"means": [0.6, 0.4, 0.4, 0.4, 0.4]} if request.param == "bernoulli" else {}
+    out = tmp_path_factory.mktemp("r")
+    return llmpsrl.run(request.param, "psrl", trials=8000, set=given, out=out)["psrl"]
 
 
 def sample(result, rng, **changes):

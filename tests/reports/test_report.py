@@ -190,11 +190,17 @@ def test_a_game_has_a_solve_rate_and_a_bandit_suffix_failures():
 
 
 @pytest.mark.parametrize(
-    ("task", "episodes", "warned"),
-    [("bernoulli", None, True), ("bernoulli", 1000, False), ("riverswim", None, False)],
+    ("task", "options", "warned"),
+    [
+        ("bernoulli", {"set": {"means": [0.6, 0.4, 0.4, 0.4, 0.4]}}, True),
+        ("bernoulli", {"set": {"means": [0.6, 0.4, 0.4, 0.4, 0.4]}, "episodes": 1000}, False),
+        ("bernoulli", {}, False),
+        ("gaussian", {}, False),
+        ("riverswim", {}, False),
+    ],
 )
-def test_a_setting_in_which_greedy_does_as_well_as_psrl_gets_a_warning(task, episodes, warned):
-    report = llmpsrl.run(task, ["psrl", "greedy"], trials=2, episodes=episodes)
+def test_a_setting_in_which_greedy_does_as_well_as_psrl_gets_a_warning(task, options, warned):
+    report = llmpsrl.run(task, ["psrl", "greedy"], trials=2, **options)
     assert (GREEDY_WARNING in notes(report)) == warned
 
 
