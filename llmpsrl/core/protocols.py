@@ -45,6 +45,14 @@ class EditableBelief(Protocol):
         """Raises `BadInput` if the agent cannot take this text as its belief."""
 
 
+@runtime_checkable
+class KnownChances(Protocol):
+    """An agent that can state the chances with which `act` chooses."""
+
+    def action_chances(self, state: State) -> Array:
+        """The chance of each action, `(trials, actions)`. It makes no random draw."""
+
+
 class Briefing(NamedTuple):
     """What is public about one trial, beyond the rules of its task."""
 

@@ -1,10 +1,12 @@
 """The exact roles, on a block of trials, and the reference agents that are made of them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from llmpsrl.agents.context import AgentContext
+from llmpsrl.agents.exact.simple import chances_of_best
 from llmpsrl.agents.kind import AgentKind, Chance
 from llmpsrl.agents.psrl import PSRL, Planner, Policy, Sampler
 from llmpsrl.core.options import Options
@@ -53,6 +55,19 @@ def psrl(context: AgentContext) -> PSRL[Posterior]:
     return PSRL(prior, exact_updater, exact_sampler(context.rng), exact_planner(context))
 
 
+@dataclass(kw_only=True)
+class _GreedyArms(PSRL[Posterior]):
+    """Greedy play on a bandit, where the chance of each action has a closed form."""
+
+    epsilon: float
+
+    def action_chances(self, state: State) -> Array:
+        assert isinstance(self.belief, Averageable)
+        greedy = chances_of_best(self.belief.mean())
+        chances: Array = (1 - self.epsilon) * greedy + self.epsilon / greedy.shape[1]
+        return chances
+
+
 def greedy(context: AgentContext, epsilon: float = 0.0) -> PSRL[Posterior]:
     """PSRL that acts on the posterior's mean instead of a sample."""
 
@@ -60,8 +75,10 @@ def greedy(context: AgentContext, epsilon: float = 0.0) -> PSRL[Posterior]:
         assert isinstance(posterior, Averageable)
         return posterior.mean()
 
-    prior = solvable(context).prior(context.trials)
-    return PSRL(prior, exact_updater, mean, exact_planner(context, epsilon))
+    prior, planner = solvable(context).prior(context.trials), exact_planner(context, epsilon)
+    if isinstance(context.problem, Bandit):
+        return _GreedyArms(prior, exact_updater, mean, planner, epsilon=epsilon)
+    return PSRL(prior, exact_updater, mean, planner)
 
 
 def averageable(problem: Problem, options: object = None) -> bool:

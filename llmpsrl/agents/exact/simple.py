@@ -1,6 +1,7 @@
 """Agents that need no posterior: random play, the oracle and UCB."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -12,6 +13,7 @@ from llmpsrl.bayes.planning import best
 from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.families.bandit.problem import Bandit
+from llmpsrl.families.contextual.problem import Contextual
 from llmpsrl.families.open.problem import Open
 from llmpsrl.families.problem import Numeric
 
@@ -34,8 +36,28 @@ class Fixed(BaseAgent):
         return self._policy(state)
 
 
+class _UniformArms(Fixed):
+    def __init__(self, policy: Callable[[State], Array], trials: int, arms: int) -> None:
+        super().__init__(policy)
+        self._chances = np.broadcast_to(1 / arms, (trials, arms))
+
+    def action_chances(self, state: State) -> Array:
+        return self._chances
+
+
+def chances_of_best(values: Array) -> Array:
+    """The chance that `best` chooses each of `(trials, arms)` values: equal among the greatest."""
+    is_best = values == values.max(axis=1, keepdims=True)
+    chances: Array = is_best / is_best.sum(axis=1, keepdims=True)
+    return chances
+
+
 def _random(context: AgentContext, options: Options) -> Fixed:
-    return Fixed(lambda state: context.problem.random_action(state, context.rng))
+    problem = context.problem
+    policy = partial(problem.random_action, rng=context.rng)
+    if isinstance(problem, Bandit | Contextual):
+        return _UniformArms(policy, context.trials, problem.arms)
+    return Fixed(policy)
 
 
 def _oracle(context: AgentContext, options: Options) -> Fixed:
@@ -62,10 +84,18 @@ class _UCB(BaseAgent):
         self._rounds = 0
 
     async def act(self, state: State) -> Array:
-        if self._rounds < self._pulls.shape[1]:
-            return best(self._pulls == 0, self._rng)
-        bonus = self._width * np.sqrt(2 * np.log(self._rounds) / self._pulls)
-        return best(self._totals / self._pulls + bonus, self._rng)
+        return best(self._bounds(), self._rng)
+
+    def action_chances(self, state: State) -> Array:
+        return chances_of_best(self._bounds())
+
+    def _bounds(self) -> Array:
+        """Each arm's upper bound. Until all have been pulled, whether it is still untried."""
+        bounds: Array = self._pulls == 0
+        if self._rounds >= self._pulls.shape[1]:
+            bonus = self._width * np.sqrt(2 * np.log(self._rounds) / self._pulls)
+            bounds = self._totals / self._pulls + bonus
+        return bounds
 
     async def observe(self, step: Step) -> None:
         self._rounds += 1
