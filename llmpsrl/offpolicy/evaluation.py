@@ -1,4 +1,4 @@
-"""Evaluate agents on a log, with warnings where the log cannot support an estimate."""
+"""Evaluate agents on a log, with no interval or verdict where the log cannot support one."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -10,7 +10,8 @@ from llmpsrl.core.text import shorten
 from llmpsrl.core.usercode import without_paths
 from llmpsrl.families.bandit.problem import Bandit
 from llmpsrl.families.tables.features import listed
-from llmpsrl.offpolicy.estimators import Estimators, effective_rows
+from llmpsrl.offpolicy.bootstrap import Bootstrap, Resampled
+from llmpsrl.offpolicy.estimators import Estimators
 from llmpsrl.offpolicy.log import Log
 from llmpsrl.offpolicy.replay import (
     EvaluatedAgent,
@@ -20,19 +21,13 @@ from llmpsrl.offpolicy.replay import (
     replay,
 )
 from llmpsrl.offpolicy.result import AgentValue, Evaluation, Gain
-from llmpsrl.reports.wording import count
+from llmpsrl.offpolicy.support import Imbalances, imbalances, support
+from llmpsrl.reports.statistics import Estimate, holm
 
 LOGGED = "the log"
-_FEW_USERS = 30
-_FEW_ROWS = 100
-_FEW_REWARDS = 20
 _FEW_PULLS = 10
 _WASTEFUL = 0.2
 """A keep rate below this share of the usual propensity throws most matching rows away."""
-_BEYOND_CHANCE = 5
-"""The standard errors beyond which an imbalance is reported."""
-_ROUNDING = 0.02
-"""A gap this small may come from propensities that were rounded."""
 
 
 async def evaluate_log(log: Log, config: EvaluationConfig, progress: OnProgress) -> Evaluation:
@@ -40,47 +35,61 @@ async def evaluate_log(log: Log, config: EvaluationConfig, progress: OnProgress)
     if any(agent.label == LOGGED for agent in agents):
         raise BadInput(f"'{LOGGED}' stands for the logged actions. Choose another label.")
     estimators = Estimators(log, config.trials, config.keep_rate(log), config.seed)
+    bootstrap, faults = estimators.bootstrap, imbalances(log)
     results, robust = [], {LOGGED: estimators.logged()}
+    lacks = {LOGGED: support(log, np.ones(log.rows)).lack}
+
+    def estimate(found: Resampled, lack: str | None) -> Estimate:
+        whole = bootstrap.estimate(found, chance=log.binary)
+        return Estimate(whole.mean) if lack else whole
+
     for agent in agents:
-        choices = await replay(log, config, agent, progress)
+        choices = await replay(log, config, agent, estimators.model, progress)
+        rows, lack = support(log, estimators.weights(choices).mean(axis=0))
+        lacks[agent.label] = lack = "a column depends on the action" if faults.columns else lack
         robust[agent.label] = estimators.doubly_robust(choices)
-        found = (estimators.replay(choices), estimators.snips(choices), robust[agent.label])
-        replayed, snips, doubly_robust = (estimators.estimate(f, chance=log.binary) for f in found)
         value = AgentValue(
             label=agent.label,
             agent=without_paths(agent.spec.text),
             steps={role.name: role.doer for role in agent.spec.roles(agent.problem)},
-            replay=replayed,
-            snips=snips,
-            doubly_robust=doubly_robust,
-            effective_sample_size=effective_rows(estimators.weights(choices)),
+            replay=estimate(estimators.replay(choices), lack),
+            snips=estimate(estimators.snips(choices), lack),
+            doubly_robust=estimate(robust[agent.label], lack),
+            effective_sample_size=rows,
             rows_learnt=float(choices.kept.sum(axis=1).mean()),
         )
         results.append(value)
-    labels = [agent.label for agent in agents]
-    pairs = [*((label, LOGGED) for label in labels), *combinations(labels, 2)]
     return Evaluation(
         log=log,
         config=config,
-        logged=estimators.estimate(robust[LOGGED], chance=log.binary),
+        logged=estimate(robust[LOGGED], lacks[LOGGED]),
         results=results,
-        comparisons=[Gain(a, b, estimators.estimate(robust[a] - robust[b])) for a, b in pairs],
-        warnings=[*imbalances(log), *_warnings(log, config, results)],
+        comparisons=_gains(bootstrap, robust, lacks),
+        warnings=[*_imbalance_warnings(faults), *_warnings(log, config, lacks)],
         remarks=list(_remarks(log, config, agents, results)),
     )
 
 
-def _warnings(log: Log, config: EvaluationConfig, results: list[AgentValue]) -> Iterator[str]:
-    too_narrow = "so the intervals may be too narrow."
-    if (users := log.user_count) == 1:
-        yield "The log has one user, so a bootstrap over users gives no interval."
-    elif users < _FEW_USERS:
-        unit = "user" if "user" in log.read_as else "row"
-        yield f"The log has only {count(users, unit)}, {too_narrow}"
-    elif thin := [r.label for r in results if r.effective_sample_size < _FEW_ROWS]:
-        yield f"Fewer than {_FEW_ROWS} effective rows speak for {listed(thin)}, {too_narrow}"
-    elif (paid := int((log.rewards != 0).sum())) < _FEW_REWARDS * len(log.arms):
-        yield f"Only {count(paid, 'row')} earned anything, {too_narrow}"
+def _gains(
+    bootstrap: Bootstrap, values: dict[str, Resampled], lacks: dict[str, str | None]
+) -> list[Gain]:
+    """Each agent against the log and against each other, with Holm's adjustment over them all."""
+    labels = [label for label in values if label != LOGGED]
+    gains = []
+    for first, second in [*((label, LOGGED) for label in labels), *combinations(labels, 2)]:
+        gap = values[first] - values[second]
+        if lacks[first] or lacks[second]:
+            gains.append(Gain(first, second, Estimate(gap.value), None))
+        else:
+            gains.append(Gain(first, second, bootstrap.estimate(gap), bootstrap.p_value(gap)))
+    adjusted = iter(holm([gain.p for gain in gains if gain.p is not None]))
+    return [gain if gain.p is None else gain._replace(p=next(adjusted)) for gain in gains]
+
+
+def _warnings(log: Log, config: EvaluationConfig, lacks: dict[str, str | None]) -> Iterator[str]:
+    for lack in filter(None, dict.fromkeys(lacks.values())):
+        labels = [label for label in lacks if lacks[label] == lack]
+        yield f"There is no interval or verdict for {listed(labels)}: {lack}."
     rate, usual = config.keep_rate(log), min(1 / len(log.arms), float(log.propensities.max()))
     if rate < _WASTEFUL * usual:
         yield (
@@ -118,37 +127,17 @@ def _remarks(
         yield from (f"{result.label}: the {name} is {doer}." for name, doer in result.steps.items())
 
 
-def imbalances(log: Log) -> Iterator[str]:
-    """Warn if the propensities do not fit the log.
-
-    With true propensities, any one action's rows, weighted by 1 / propensity, add up to as many
-    rows as the log, and have the same mean of anything that was known before the action.
-    """
-    x = np.column_stack([np.ones(log.rows), log.contexts - log.contexts.mean(axis=0)])
-    totals, squares = x.sum(axis=0), np.vecdot(x.T, x.T)
-    shares, suspects = {}, np.zeros(x.shape[1], dtype=bool)
-    for arm, name in enumerate(log.arms):
-        rows = log.actions == arm
-        seen, weights = x[rows], 1 / log.propensities[rows]
-        gap = weights @ seen - totals
-        # Rows where the action was not taken hide its propensity, so its least is used for them.
-        variance = squares * (weights.max() - 1)
-        allowed = _BEYOND_CHANCE * np.sqrt(variance) + _ROUNDING * np.sqrt(squares * log.rows)
-        if abs(gap[0]) > allowed[0]:
-            shares[name] = weights.sum() / log.rows
-        suspects |= abs(gap) > allowed
-    if shares:
-        name, share = max(shares.items(), key=lambda pair: abs(np.log(pair[1])))
+def _imbalance_warnings(faults: Imbalances) -> Iterator[str]:
+    if faults.shares:
+        name, share = max(faults.shares.items(), key=lambda pair: abs(np.log(pair[1])))
         yield (
             f"The propensities do not fit the actions: weighted by them, '{shorten(name, 40)}' "
             f"stands for {share:.0%} of the log, not 100%. The estimates hold only if every action "
             "was possible in every row, and each propensity is that of the action taken."
         )
-    elif suspects.any():
-        owners = np.repeat([c.name for c in log.columns], [c.width for c in log.columns])
-        names = listed(list(dict.fromkeys(owners[suspects[1:]].tolist())))
+    if faults.columns:
         yield (
-            f"These columns depend on the action more than the propensities allow: {names}. The "
-            "estimates are wrong if the propensities are, or if a column was recorded after the "
-            "action: leave such a one out with --ignore."
+            "These columns depend on the action more than the propensities allow: "
+            f"{listed(faults.columns)}. The estimates are wrong if the propensities are, or if a "
+            "column was recorded after the action: leave such a one out with --ignore."
         )

@@ -10,7 +10,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -20,7 +20,7 @@ from llmpsrl.agents.context import AgentContext, PromptedContext
 from llmpsrl.agents.spec import AgentSpec, parse_agent
 from llmpsrl.bayes.belief import Quantity, Rate
 from llmpsrl.core.errors import BadInput, NoAnswer, Stopped
-from llmpsrl.core.protocols import Agent, Array, Briefing, State, Step
+from llmpsrl.core.protocols import Agent, Array, Briefing, KnownChances, State, Step
 from llmpsrl.core.seeds import generator
 from llmpsrl.core.usercode import without_paths
 from llmpsrl.families.bandit.problem import Bandit
@@ -62,11 +62,16 @@ class EvaluatedAgent:
     problem: Contextual | Bandit
 
 
-@dataclass(frozen=True)
-class ReplayedChoices:
-    """Both are `(trials, rows)`, with the rows in the file's order."""
+class ReplayedChoices(NamedTuple):
+    """All are `(trials, rows)`, with the rows in the file's order.
 
-    actions: Array
+    For an agent that states no chances, the action that it drew has chance 1.
+    """
+
+    chances: Array
+    """The agent's chance of choosing the logged action."""
+    predicted: Array
+    """The reward model's mean over the agent's chances."""
     kept: Array
 
 
@@ -115,8 +120,9 @@ def _fitting(spec: AgentSpec, problems: list[Contextual | Bandit]) -> Contextual
 
 
 async def replay(
-    log: Log, config: EvaluationConfig, agent: EvaluatedAgent, progress: OnProgress
+    log: Log, config: EvaluationConfig, agent: EvaluatedAgent, model: Array, progress: OnProgress
 ) -> ReplayedChoices:
+    """`model` holds each action's predicted reward in each row, `(rows, arms)`."""
     spec, problem = agent.spec, agent.problem
     most = 1 if spec.kind.textual else spec.kind.block(problem, spec.options) or config.trials
     size = max(1, min(most, _BLOCK_NUMBERS // problem.size))
@@ -128,11 +134,10 @@ async def replay(
             progress(agent.label, (trials.start + share * len(trials)) / config.trials)
 
         try:
-            blocks.append(await _ReplayBlock(log, config, agent, trials).play(advanced))
+            blocks.append(await _ReplayBlock(log, config, agent, trials).play(model, advanced))
         except (NoAnswer, Stopped) as fault:
             raise BadInput(str(fault)) from None
-    actions, kept = np.vstack([b.actions for b in blocks]), np.vstack([b.kept for b in blocks])
-    return ReplayedChoices(actions, kept)
+    return ReplayedChoices(*map(np.vstack, zip(*blocks, strict=True)))
 
 
 class _ReplayBlock:
@@ -141,8 +146,7 @@ class _ReplayBlock:
     def __init__(
         self, log: Log, config: EvaluationConfig, agent: EvaluatedAgent, trials: range
     ) -> None:
-        self._log, self._agent = log, _build(log, config, agent, trials)
-        self._trial = np.arange(len(trials))
+        self._log, self._trial = log, np.arange(len(trials))
         # Like a run's noise, these are the same for every agent.
         draws = [generator(config.seed, "replay", trial) for trial in trials]
         chance = config.keep_rate(log) / log.propensities
@@ -154,20 +158,35 @@ class _ReplayBlock:
         self._order = np.array(
             [in_order if config.in_order else r.permutation(log.rows) for r in draws]
         )
+        self._arms = np.array([r.permutation(len(log.arms)) for r in draws])
+        """The logged action that each of the agent's arms stands for, `(trials, arms)`.
+
+        As in a run they are shuffled, or a warm-up would favour the action that is named first.
+        """
+        self._places = self._arms.argsort(axis=1)
+        labels = tuple(log.arms[arm] for arm in self._arms[0])
+        self._agent = _build(labels, config, agent, trials)
         self._contexts = log.contexts if log.columns else np.zeros((log.rows, 1))
         if isinstance(agent.problem, Bandit):
             self._contexts = np.zeros(log.rows, dtype=np.intp)
 
-    async def play(self, advanced: Callable[[float], None]) -> ReplayedChoices:
-        total, trial = self._log.rows, self._trial
+    async def play(self, model: Array, advanced: Callable[[float], None]) -> ReplayedChoices:
+        total, trial, logged = self._log.rows, self._trial, self._log.actions
         chosen = np.zeros(self._order.shape, dtype=np.int16)
+        chances, predicted = np.zeros((2, *self._order.shape))
+        stated = self._agent.action_chances if isinstance(self._agent, KnownChances) else None
         passed, rows = np.zeros_like(trial), self._order[:, 0].copy()
         seeking, paused = trial, time.monotonic()
         while len(seeking):
             rows[seeking] = met = self._order[seeking, passed[seeking]]
+            state = State(0, self._contexts[rows])
             await self._agent.begin_episode()
-            action = (await self._agent.act(State(0, self._contexts[rows])))[seeking]
+            action = self._arms[trial, await self._agent.act(state)][seeking]
             chosen[seeking, met] = action
+            if stated:
+                policy = stated(state)[seeking[:, None], self._places[seeking]]
+                chances[seeking, met] = policy[trial[: len(met)], logged[met]]
+                predicted[seeking, met] = np.vecdot(policy, model[met])
             passed[seeking] += 1
             seeking = seeking[(action != self._keeps[seeking, met]) & (passed[seeking] < total)]
             if not len(seeking) and len(seeking := trial[passed < total]):
@@ -178,20 +197,26 @@ class _ReplayBlock:
                 advanced(passed.mean() / total)
                 await asyncio.sleep(0)  # Lets an interrupt through.
         advanced(1)
-        return ReplayedChoices(chosen, chosen == self._keeps)
+        if not stated:
+            chances[:], predicted[:] = chosen == logged, model[np.arange(total), chosen]
+        return ReplayedChoices(chances, predicted, chosen == self._keeps)
 
     async def _learn(self, rows: Array) -> None:
         state, reward = State(0, self._contexts[rows]), self._log.rewards[rows]
-        await self._agent.observe(Step(state, self._log.actions[rows], reward, reward, state))
+        action = self._places[self._trial, self._log.actions[rows]]
+        await self._agent.observe(Step(state, action, reward, reward, state))
         await self._agent.end_episode()
 
 
-def _build(log: Log, config: EvaluationConfig, agent: EvaluatedAgent, trials: range) -> Agent:
+def _build(
+    labels: tuple[str, ...], config: EvaluationConfig, agent: EvaluatedAgent, trials: range
+) -> Agent:
+    """Only an agent that plays in words, one trial at a time, sees the `labels` of its arms."""
     rng = generator(config.seed, "agent", without_paths(agent.spec.text), trials.start, trials.stop)
     if not agent.spec.kind.textual:
         return agent.spec.build(AgentContext(agent.problem, len(trials), rng))
     form_type = BanditForm if isinstance(agent.problem, Bandit) else ContextualForm
-    form = form_type(agent.problem, Setting("", None, Briefing(log.arms), Prompts.shipped()))
+    form = form_type(agent.problem, Setting("", None, Briefing(labels), Prompts.shipped()))
     context = PromptedContext(agent.problem, 1, rng, form=form, ask=_no_model, note=lambda *_: None)
     return agent.spec.build(context)
 

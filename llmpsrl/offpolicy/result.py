@@ -15,7 +15,7 @@ from llmpsrl.offpolicy.replay import EvaluationConfig
 from llmpsrl.reports.render.tables import Row, Sheet
 from llmpsrl.reports.render.terminal import note_list, sheet_table
 from llmpsrl.reports.report import as_text
-from llmpsrl.reports.statistics import Estimate
+from llmpsrl.reports.statistics import ALPHA, Estimate
 from llmpsrl.reports.wording import amount, count, decimals, interval
 
 _MOST_COMPARISONS = 30
@@ -42,6 +42,15 @@ class Gain(NamedTuple):
     second: str
     difference: Estimate
     """The first's doubly robust value less the second's."""
+    p: float | None
+    """Adjusted for the number of comparisons by Holm's method. None where there is no interval."""
+
+    @property
+    def verdict(self) -> str:
+        """What the first is: "better", "worse" or "cannot tell"."""
+        if self.p is None or self.p >= ALPHA or not self.difference.mean:
+            return "cannot tell"
+        return "better" if self.difference.mean > 0 else "worse"
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,8 +91,9 @@ class Evaluation:
             "logged": asdict(self.logged),
             "results": [asdict(result) for result in self.results],
             "comparisons": [
-                {"first": first, "second": second, **asdict(difference)}
-                for first, second, difference in self.comparisons
+                {"first": gain.first, "second": gain.second, **asdict(gain.difference)}
+                | {"p": gain.p, "verdict": gain.verdict}
+                for gain in self.comparisons
             ],
             "warnings": self.warnings,
             "remarks": self.remarks,
@@ -99,7 +109,7 @@ def _render(found: Evaluation, width: int) -> Iterator[RenderableType]:
     places = decimals(float(log.rewards.std()))
     yield from ("", sheet_table(_values(found, places), width))
     yield from ("", sheet_table(_gains(found, places), width))
-    yield Text("Doubly robust differences in mean reward, each interval taken alone.", "dim")
+    yield Text("Doubly robust gains. The verdicts allow for the number of comparisons.", "dim")
     if (more := len(found.comparisons) - _MOST_COMPARISONS) > 0:
         yield Text(f"{more:,} more are in the JSON.")
     yield from ("", note_list(found.warnings, found.remarks))
@@ -120,10 +130,9 @@ def _values(found: Evaluation, places: int) -> Sheet:
 
 def _gains(found: Evaluation, places: int) -> Sheet:
     rows = []
-    for first, second, gain in found.comparisons[:_MOST_COMPARISONS]:
-        low, high = gain.ci95 or (0, 0)
-        verdict = "better" if low > 0 else "worse" if high < 0 else "cannot tell"
-        rows.append(Row([f"{first} − {second}", *_cells(gain, places, "+"), verdict]))
+    for gain in found.comparisons[:_MOST_COMPARISONS]:
+        cells = _cells(gain.difference, places, "+")
+        rows.append(Row([f"{gain.first} − {gain.second}", *cells, gain.verdict]))
     return Sheet(["Comparison", "Gain", "95% interval", "The first is"], rows)
 
 

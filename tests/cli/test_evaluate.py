@@ -32,6 +32,7 @@ def test_the_command_and_the_function_agree_and_an_agents_numbers_do_not_depend_
     assert (shown["rows"], shown["users"], shown["actions"]) == (300, 100, ["a", "b"])
     assert shown["logged"]["mean"] == pytest.approx(log.rewards.mean())
     assert shown["results"][1]["snips"]["ci95"] == list(alone["lin-ts"].snips.ci95)
+    assert [gain["verdict"] for gain in shown["comparisons"]][::2] == ["worse", "worse"]
     assert f"{alone['lin-ts'].doubly_robust.mean:.3f}" in repr(alone)
 
 
@@ -112,6 +113,7 @@ def test_a_log_that_cannot_be_evaluated_names_the_cause(text, options, cause, cl
 def test_a_log_too_small_to_tell_says_so_and_its_text_stays_text(cli):
     Path("log.csv").write_text(SMALL.replace("x", "[/x]\x1b") + SMALL.removeprefix(HEADER))
     shown = " ".join(cli("evaluate", "log.csv").out.split())
-    assert "only 3 users, so the intervals may be too narrow" in shown
+    assert "no interval or verdict for the log, lin-ts, lin-ucb" in shown
+    assert "the effective rows are fewer than 30" in shown
     assert "context = [/x]." in shown
     assert cli("evaluate", "log.csv", "--json").json["users"] == 3

@@ -4,11 +4,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from llmpsrl.families.contextual.problem import Column
-from llmpsrl.offpolicy.estimators import Estimators, cross_fitted, effective_rows
-from llmpsrl.offpolicy.evaluation import imbalances
+from llmpsrl.offpolicy.bootstrap import effective_count, extreme
+from llmpsrl.offpolicy.estimators import Estimators, cross_fitted
 from llmpsrl.offpolicy.replay import EvaluationConfig, ReplayedChoices, evaluated_agents, replay
-from tests.logs import LEAST_PROPENSITY, RANDOM_VALUE, evaluated, online_value, synthetic_log
+from tests.logs import (
+    LEAST_PROPENSITY,
+    RANDOM_VALUE,
+    click_log,
+    evaluated,
+    online_value,
+    plain_log,
+    stated,
+    synthetic_log,
+)
 from tests.playing import standard_error
 
 METHODS = ("replay", "snips", "doubly_robust")
@@ -31,7 +39,8 @@ def assert_right(estimates, truth, least):
 
 def choices_of(log, agent, **options):
     plan = EvaluationConfig(agents=agent, **options)
-    return asyncio.run(replay(log, plan, evaluated_agents(log, plan)[0], lambda *_: None))
+    model = np.broadcast_to(np.arange(len(log.arms), dtype=float), (log.rows, len(log.arms)))
+    return asyncio.run(replay(log, plan, evaluated_agents(log, plan)[0], model, lambda *_: None))
 
 
 def test_the_estimates_are_their_formulas():
@@ -41,13 +50,50 @@ def test_the_estimates_are_their_formulas():
         rewards=np.array([1.0, 0.0, 3.0, 2.0]),
         propensities=np.array([0.5, 0.25, 0.25, 0.8]),
     )
-    choices = ReplayedChoices(np.array([[0, 0, 0, 1]]), np.array([[True, False, True, False]]))
+    chances, predicted = np.array([[1.0, 0, 1, 1]]), np.array([[1.0, 2, 1, 0]])
+    choices = ReplayedChoices(chances, predicted, np.array([[True, False, True, False]]))
     estimators = Estimators(log, 1, 0.25, 0)
-    estimators._predicted = np.array([[1.0, 9], [2, 9], [1, 9], [9, 0]])
+    estimators.model = np.array([[1.0, 9], [2, 9], [1, 9], [9, 0]])
     assert estimators.replay(choices).value == 2
     assert estimators.snips(choices).value == pytest.approx((2 + 12 + 2.5) / (2 + 4 + 1.25))
     assert estimators.doubly_robust(choices).value == pytest.approx((1 + 2 + 9 + 2.5) / 4)
-    assert effective_rows(estimators.weights(choices)) == pytest.approx(7.25**2 / 21.5625)
+    assert effective_count(estimators.weights(choices)[0]) == pytest.approx(7.25**2 / 21.5625)
+
+
+def test_an_extreme_reward_follows_the_tail():
+    assert extreme(np.repeat([-0.1, 0.9], [90, 10])) == 0.9
+    assert extreme(np.repeat([-1.0, 2, 2 * np.e], [80, 10, 10])) == pytest.approx(3 * 2 * np.e)
+    assert extreme(np.zeros(5)) == 0
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_uniform_play_on_a_log_of_uniform_play_earns_the_logs_mean_and_gains_nothing(seed):
+    log = click_log(0)
+    found = evaluated(log, ["random"], seed=seed, trials=2)
+    value, (gain,) = found["random"], found.comparisons
+    assert value.doubly_robust.mean == pytest.approx(log.rewards.mean(), rel=1e-9)
+    assert value.snips.mean == pytest.approx(log.rewards.mean(), rel=1e-9)
+    assert value.effective_sample_size == pytest.approx(log.rows)
+    assert (gain.difference.mean, gain.verdict) == (pytest.approx(0, abs=1e-15), "cannot tell")
+
+
+@pytest.mark.parametrize(
+    ("agent", "best"), [("greedy", 1), ("ucb,scale=0.01", 1), ("epsilon-greedy,epsilon=0.3", 0.8)]
+)
+def test_an_agent_that_states_its_chances_is_weighted_by_them(agent, best):
+    actions = np.random.default_rng(0).integers(3, size=300)
+    log = plain_log(actions, 1.0 * (actions == 2), 1 / 3)
+    choices, other = choices_of(log, agent, trials=4, in_order=True), (1 - best) / 2
+    assert choices.chances[:, 0] == pytest.approx(1 / 3)
+    assert np.allclose(choices.chances[:, 200:], np.where(actions[200:] == 2, best, other))
+    assert choices.predicted[:, 200:] == pytest.approx(2 * best + other)
+
+
+def test_a_warm_up_does_not_favour_the_action_that_is_named_first():
+    actions = np.random.default_rng(0).integers(4, size=60)
+    log = plain_log(actions, np.zeros(60), 1 / 4)
+    first = choices_of(log, "lin-ucb", trials=400, in_order=True).predicted[:, 0]
+    assert np.bincount(first.astype(int)) / 400 == pytest.approx(1 / 4, abs=0.07)
 
 
 def test_no_row_is_predicted_from_its_own_fold():
@@ -63,9 +109,9 @@ def test_a_fixed_policys_known_value_is_covered_although_users_recur(method):
     estimates = []
     for seed in range(80):
         log = synthetic_log(seed, 600, rows_a_user=20, user_sd=0.7)
-        choices = ReplayedChoices((log.contexts.T <= 0.6).astype(int), None)
         estimators = Estimators(log, 1, LEAST_PROPENSITY, seed)
-        estimates.append(estimators.estimate(getattr(estimators, method)(choices)))
+        choices = stated(log, np.eye(2)[1 * (log.contexts[:, 0] <= 0.6)], estimators.model)
+        estimates.append(estimators.bootstrap.estimate(getattr(estimators, method)(choices)))
     assert_right(estimates, BEST_VALUE, 0.89)
 
 
@@ -115,15 +161,5 @@ def test_in_order_an_agent_learns_from_earlier_rows_only():
     log = synthetic_log(0, 200)
     other = replace(log, rewards=np.where(np.arange(200) < 100, log.rewards, 1 - log.rewards))
     first, second = (choices_of(x, "lin-ucb", trials=2, in_order=True) for x in (log, other))
-    assert (first.actions[:, :101] == second.actions[:, :101]).all()
-    assert (first.actions != second.actions).any()
-
-
-def test_wrong_propensities_and_a_column_from_after_the_action_are_found_and_true_logs_pass():
-    assert not any(list(imbalances(synthetic_log(seed, 2000))) for seed in range(30))
-    log = synthetic_log(0, 4000)
-    (halved,) = imbalances(replace(log, propensities=log.propensities / 2))
-    assert "The propensities do not fit" in halved
-    opened = np.column_stack([log.contexts, (log.actions == 0) * log.rewards])
-    (leak,) = imbalances(replace(log, columns=(Column("x"), Column("opened")), contexts=opened))
-    assert "more than the propensities allow: opened." in leak
+    assert (first.predicted[:, :101] == second.predicted[:, :101]).all()
+    assert (first.predicted != second.predicted).any()
