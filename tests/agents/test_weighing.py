@@ -85,10 +85,12 @@ def test_llm_prior_is_refused_where_the_rules_do_not_define_the_feedback():
         entries("things", "llm-prior")
 
 
-@pytest.mark.parametrize("task", ["lock", "bernoulli"])
-def test_the_control_is_exact_psrl_where_the_rules_say_everything(task):
-    control = play(task, "no-model", trials=60, episodes=8)
-    exact = play(task, "psrl", trials=2000, episodes=8).totals()
+@pytest.mark.parametrize(
+    ("task", "given"), [("lock", {}), ("bernoulli", {"means": [0.6, 0.4, 0.4, 0.4, 0.4]})]
+)
+def test_the_control_is_exact_psrl_where_the_rules_say_everything(task, given):
+    control = play(task, "no-model", trials=60, episodes=8, set=given)
+    exact = play(task, "psrl", trials=2000, episodes=8, set=given).totals()
     assert abs(control.totals().mean() - exact.mean()) < 3 * standard_error(control.totals())
     assert not control.of_kind(Answered)
 
