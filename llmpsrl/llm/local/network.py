@@ -38,6 +38,8 @@ class _Step:
     feeds: list[Feed]
     checkpoint: Checkpoint
     layer: int = 0
+    windowed: bool = False
+    """Whether any layer has told `_attend` of a sliding window."""
 
 
 class Decoder:
@@ -51,6 +53,7 @@ class Decoder:
         self.context = _context_of(config)
         self._model = model
         self._depth: int = config.num_hidden_layers
+        self._windowed = _has_window(config, self.context)
         # One token shows whether every layer really goes through `_attend`.
         self.read([Feed(KeyValueCache(), [0], wants_logits=True)], lambda: None)
 
@@ -72,6 +75,8 @@ class Decoder:
         )
         if step.layer != self._depth:
             raise _unsupported(self.source, "layers that are not attention")
+        if self._windowed and not step.windowed:
+            raise _unsupported(self.source, "a sliding window that is only in its attention mask")
         for feed in feeds:
             feed.memory.length += len(feed.tokens)
         logits: NDArray[np.float32] = output.logits[0, : len(wanted)].float().cpu().numpy()
@@ -122,6 +127,14 @@ def _unsupported(source: str, feature: str) -> ProviderStopped:
     )
 
 
+def _has_window(config: Any, context: int) -> bool:
+    """Whether some layer sees less than the whole context."""
+    # A config file can hold keys that its architecture ignores.
+    window = hasattr(type(config), "sliding_window") and config.sliding_window
+    layer_types = getattr(config, "layer_types", None) or _LAYER_TYPES
+    return bool(window) and window < context and "sliding_attention" in layer_types
+
+
 def _context_of(config: Any) -> int:
     rope = getattr(config, "rope_parameters", None) or {}
     # LongRoPE switches frequencies for a whole batch once any position passes this length.
@@ -158,6 +171,7 @@ def _attend(
         for feed, feed_query, new in zip(step.feeds, queries, states, strict=True)
     ]
     step.layer += 1
+    step.windowed |= sliding_window is not None
     return torch.cat(outputs, dim=1), None
 
 

@@ -102,6 +102,22 @@ async def test_a_model_that_cannot_be_served_says_why(models, tokenizer, tmp_pat
 
 
 @pytest.mark.local
+@pytest.mark.parametrize(
+    ("architecture", "settings"),
+    [
+        ("phimoe", {"num_local_experts": 4}),
+        ("qwen2_moe", {"use_sliding_window": True, "num_experts": 4, "moe_intermediate_size": 8}),
+    ],
+)
+async def test_a_window_that_attention_is_not_told_of_is_refused(
+    models, tokenizer, tmp_path, architecture, settings
+):
+    save_tiny_model(tmp_path, tokenizer, architecture, sliding_window=6, **settings)
+    with pytest.raises(ProviderStopped, match="a sliding window"):
+        await models.model(parse_model(f"hf:{tmp_path}")).complete(question("Go."))
+
+
+@pytest.mark.local
 async def test_code_that_comes_with_a_model_is_never_run(models, tmp_path):
     config = {"model_type": "novel", "auto_map": {"AutoConfig": "novel.Config"}}
     (tmp_path / "config.json").write_text(json.dumps(config))
