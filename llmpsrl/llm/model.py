@@ -98,6 +98,8 @@ class Reply:
     ending: Ending = "complete"
     cost: float | None = None
     """US dollars, where the provider itself states them."""
+    thinking: str = ""
+    """The thinking that the provider returns apart from the answer. It is only shown."""
 
 
 class Model(Protocol):
@@ -130,6 +132,10 @@ class ProviderStopped(Stopped):
     def __init__(self, reason: str, *, maybe_billed: bool = False) -> None:
         super().__init__(reason)
         self.maybe_billed = maybe_billed
+
+
+class QuotaSpent(ProviderStopped):
+    """No call to this model can succeed today, so those that wait for their turn stop too."""
 
 
 def estimate_tokens(text: str) -> int:

@@ -158,6 +158,8 @@ def _exchange(call: Call, last_system: str) -> Iterator[Passage]:
     for speaker, text in call.messages:
         repeated = speaker == "system" and text == last_system
         yield (f"{speaker}, as before", "") if repeated else (speaker, _clipped(text))
+    if call.reply.thinking:
+        yield "thinking", _clipped(call.reply.thinking)
     yield "reply", _clipped(call.reply.text)
     if call.fault:
         yield "invalid", _clipped(call.fault)

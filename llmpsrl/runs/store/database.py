@@ -35,7 +35,9 @@ CREATE TABLE calls (
 );
 CREATE UNIQUE INDEX places ON calls (entry, trial, episode, step, role, attempt) WHERE NOT dropped;
 CREATE TABLE systems (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
-CREATE TABLE exchanges (call INTEGER PRIMARY KEY, system INTEGER, turns TEXT, reply TEXT);
+CREATE TABLE exchanges (
+    call INTEGER PRIMARY KEY, system INTEGER, turns TEXT, reply TEXT, thoughts TEXT
+);
 CREATE TABLE charges (
     id INTEGER PRIMARY KEY, entry INTEGER, trial INTEGER, role TEXT, model TEXT,
     cost REAL, capped_tokens INTEGER

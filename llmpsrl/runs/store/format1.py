@@ -11,6 +11,11 @@ from llmpsrl.core.usercode import without_paths
 from llmpsrl.llm.billing.journal import Call
 from llmpsrl.runs.events import Abandoned, Noted, Stepped, TrialEvent
 
+_NEW_COLUMNS = (
+    ("meta", "checksum", "INTEGER"),
+    ("scores", "checksum", "INTEGER"),
+    ("exchanges", "thoughts", "TEXT"),
+)
 _ROLES = {
     "sampler": ("begin", "draws a hypothesis"),
     "planner": ("act", "acts as if the hypothesis were true"),
@@ -29,9 +34,9 @@ _STEP_RANK, _LAST_RANK = 2, 3
 
 
 def upgrade_tables(db: sqlite3.Connection) -> None:
-    for table in ("meta", "scores"):
-        if all(row[1] != "checksum" for row in db.execute(f"PRAGMA table_info({table})")):
-            db.execute(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER")
+    for table, column, kind in _NEW_COLUMNS:
+        if all(row[1] != column for row in db.execute(f"PRAGMA table_info({table})")):
+            db.execute(f"ALTER TABLE {table} ADD COLUMN {column} {kind}")
 
 
 def upgrade_experiment(stored: dict[str, Any]) -> dict[str, Any]:
@@ -40,6 +45,7 @@ def upgrade_experiment(stored: dict[str, Any]) -> dict[str, Any]:
     for entry in stored["entries"]:
         entry["phases"] = {role: _ROLES[role][0] for role in entry["steps"]}
         entry["summaries"] = {role: _ROLES[role][1] for role in entry["steps"]}
+        entry["sorts_actions"] = bool(entry["roles"])
         models = tuple(sorted((role, without_paths(m)) for role, m in entry["roles"].items()))
         entry["reply_stream"] = entry["draw_stream"] = repr((without_paths(entry["agent"]), models))
     return {**stored, "world_templates": [f"simulated/{role}" for role in stored["world"]]}

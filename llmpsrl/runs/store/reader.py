@@ -207,8 +207,8 @@ class RunReader:
         """A trial's calls, in the order in which they were answered."""
         return self._rows(
             "SELECT entry, trial, episode, step, role, attempt, model, served_model, ending, "
-            "max_tokens, cost, seconds, fault, text, turns, reply, "
-            "input, output, cache_read, cache_write, thinking "
+            "max_tokens, cost, seconds, fault, text, "
+            "input, output, cache_read, cache_write, thinking, exchanges.* "
             "FROM calls JOIN exchanges ON call = calls.id JOIN systems ON system = systems.id "
             "WHERE entry = ? AND trial = ? AND NOT dropped ORDER BY calls.id",
             entry,
@@ -261,11 +261,14 @@ def _spending(*row: Any) -> Spending:
 
 
 def _call(*row: Any) -> Call:
-    model, served, ending, max_tokens, cost, seconds, fault, system, turns, text, *usage = row[6:]
+    model, served, ending, max_tokens, cost, seconds, fault, system, *usage = row[6:19]
+    # Format 1 has no column for thoughts.
+    _, _, turns, text, thoughts, *_ = (*row[19:], None)
     _check_types(int, *row[:4], row[5], *usage)
     _check_types(str, row[4], model, ending, system)
     _check_types(str | None, served, fault)
     _check_types(float | None, cost, seconds)
     messages = (Message("system", system), *(Message(*turn) for turn in json.loads(turns)))
-    reply = Reply(json.loads(text), Usage(*usage), served, ending)
+    thinking = json.loads(thoughts) if thoughts else ""
+    reply = Reply(json.loads(text), Usage(*usage), served, ending, thinking=thinking)
     return Call(Place(*row[:6]), model, messages, max_tokens, reply, cost, seconds, fault)

@@ -102,6 +102,10 @@ class RunWriter(RunReader):
             self._systems.clear()
             raise unwritable(self.file, error) from None
 
+    def sync_every_commit(self) -> None:
+        """Make commits survive a power cut too. A run can do without, since it can replay."""
+        self._db.execute("PRAGMA synchronous = FULL")
+
     def flush(self) -> None:
         with self._writing():
             pass
@@ -156,8 +160,9 @@ class RunWriter(RunReader):
                 f"INSERT INTO calls VALUES (NULL, {'?, ' * 19} NULL, 0)",
                 (*call.place, *served, *billed),
             )
-            exchange = (self._systems[system.text], json.dumps(turns), json.dumps(reply.text))
-            db.execute("INSERT INTO exchanges VALUES (?, ?, ?, ?)", (added.lastrowid, *exchange))
+            texts = map(json.dumps, (turns, reply.text, str(reply.thinking or "")))
+            exchange = (added.lastrowid, self._systems[system.text], *texts)
+            db.execute("INSERT INTO exchanges VALUES (?, ?, ?, ?, ?)", exchange)
 
     def reject(self, place: Place, fault: str) -> None:
         with self._writing() as db:

@@ -32,5 +32,8 @@ def write_call(call: Call) -> Content:
         plain(reply.text, limit=_LONGEST),
         plain(f"✗ Not used: {call.fault}", BAD) if call.fault else None,
         Content(),
+        lines(plain("── thinking", KEY), plain(reply.thinking, MUTED, limit=_LONGEST), Content())
+        if reply.thinking
+        else None,
         write_messages(call.messages),
     )
