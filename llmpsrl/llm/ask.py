@@ -9,14 +9,16 @@ from pydantic import BaseModel
 from llmpsrl.core.errors import InvalidReply, NoAnswer, Stopped
 from llmpsrl.core.protocols import Array
 from llmpsrl.core.seeds import derive
+from llmpsrl.core.text import shorten
 from llmpsrl.llm.billing.journal import Journal
 from llmpsrl.llm.model import Message, MockAnswer, Model, Reply, Request, Scoring
 from llmpsrl.llm.prompts.templates import Prompts
 from llmpsrl.llm.question import Question, T, narrowed, schema_of
-from llmpsrl.llm.replies import after_thinking, has_begun, is_looping, read_reply
+from llmpsrl.llm.replies import FAULTS, BadReply, after_thinking, has_begun, is_looping, read_reply
 
 TRIES = 3
 _ECHOED_CHARACTERS = 2000
+_QUOTED_REFUSAL = 200
 _LARGEST_LIMIT = 32_768
 
 
@@ -78,7 +80,7 @@ class Asker:
     async def __call__(self, question: Question[Any, T]) -> T:
         role, backend = question.role, self.backends[question.role]
         reply: type[BaseModel] = question.reply
-        schema, schema_text = schema_of(reply)
+        schema, schema_text = schema_of(reply, self.prompts.asks_reason(question.prompt))
         messages = prompt = self.prompts.messages(question.prompt, schema_text)
         values = {} if isinstance(question.prompt, str) else question.prompt.variables
         enforced = narrowed(schema, question.constraints) if question.constraints else schema
@@ -101,14 +103,21 @@ class Asker:
             try:
                 return question.read(read_reply(self._text_of(answer), reply))
             except InvalidReply as invalid:
-                fault = str(invalid)
+                fault = (
+                    invalid.worded(self.prompts) if isinstance(invalid, BadReply) else str(invalid)
+                )
+            # A conversation that holds a refusal goes on being refused, so that one starts again.
+            # Runs that are older than `FAULTS` quoted it back, and must replay as they were stored.
+            afresh = answer.ending == "refused" and FAULTS in self.prompts.sources
+            if afresh:
+                fault = f"{fault} {shorten(answer.text, _QUOTED_REFUSAL)}".strip()
             if not (earlier and earlier.fault):
                 self.journal.reject(place, fault)
             # A resumed run gives the world's roles fresh tries.
             failures += not (backend.plays_world and earlier)
             if failures == TRIES:
                 raise _failure(backend, role, fault)
-            messages = (*prompt, *self._correction(answer, fault))
+            messages = prompt if afresh else (*prompt, *self._correction(answer, fault))
 
     async def score(self, role: str, prompt: str, scoring: Scoring, mock: MockAnswer) -> Array:
         """The log-probability of each reply, `(options, endings)`."""

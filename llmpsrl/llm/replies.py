@@ -12,16 +12,28 @@ from pydantic_core import ErrorDetails
 
 from llmpsrl.core.errors import InvalidReply
 from llmpsrl.core.text import shorten
+from llmpsrl.llm.prompts.templates import Prompts
 
 T = TypeVar("T", bound=BaseModel)
 
+FAULTS = "shared/faults"
 LABELS_LISTED = 30
 _LOOP_CHARACTERS = 400
 _LOOP_TURNS = 4
 _LONGEST_TURN = 1000
 
-_THINKING_OPENS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
-_THINKING_CLOSES = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
+# After the tags come gpt-oss's channels, with and without their special tokens.
+_THINKING_OPENS = re.compile(
+    r"(?i:<think(?:ing)?>)|<\|channel\|>(?:analysis|commentary)|\Aanalysis(?=[A-Z{])"
+)
+_THINKING_CLOSES = re.compile(
+    r"(?i:</think(?:ing)?>)|<\|channel\|>final(?:<\|message\|>)?|assistantfinal"
+)
+# An escaped backslash, or one that starts a LaTeX command and would be read as a control character.
+_BACKSLASH = re.compile(
+    r"\\\\|\\(?=[bf][a-z]{2}|text|right|(?:theta|tau|to|top|times|tilde|tfrac|tanh|triangleq"
+    r"|rho|rangle|rfloor|rceil|nabla|neq|notin|bm)(?![a-zA-Z]))"
+)
 # An attempt at an object, even a bad one. A set in prose, such as {A, B}, is not one.
 _OPENER = re.compile(r"""\{(?=\s*+(?:["'“‘}]|\\"|//|/\*|\w++\s*+[:="]|\w*+\s*+\Z))""")  # noqa: RUF001
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.DOTALL)
@@ -33,9 +45,21 @@ _AS_WRITTEN = json.JSONDecoder(strict=False)
 _NUMBERS_AS_TEXT = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
 
 
+class BadReply(InvalidReply):
+    """An `InvalidReply` that is raised with a macro of `shared/faults` and that macro's values."""
+
+    def worded(self, prompts: Prompts) -> str:
+        # A stored run may be older than the template.
+        source = prompts if FAULTS in prompts.sources else Prompts.shipped()
+        return source.macro(FAULTS, self.args[0])(*self.args[1:])
+
+    def __str__(self) -> str:
+        return self.worded(Prompts.shipped())
+
+
 def read_reply(text: str, schema: type[T]) -> T:
     """The last JSON object after any thinking. If that one is bad, no earlier one stands in."""
-    answer = _last_answer(text)
+    answer = _BACKSLASH.sub(r"\\\\", _last_answer(text))
     faults: list[list[ErrorDetails]] = []
     for decoder in (_AS_WRITTEN, _NUMBERS_AS_TEXT):
         try:
@@ -45,7 +69,7 @@ def read_reply(text: str, schema: type[T]) -> T:
         else:
             _check_values(reply)
             return reply
-    raise InvalidReply(_reason(*faults))
+    raise BadReply("wrong_fields", _first_faults(*faults))
 
 
 def after_thinking(text: str) -> str:
@@ -74,7 +98,7 @@ def _last_answer(text: str) -> str:
     """The text from the start of the last top-level object."""
     text = text.strip()
     if not text:
-        raise InvalidReply("The reply was empty.")
+        raise BadReply("empty")
     if _THINKING_OPENS.search(text) or _THINKING_CLOSES.search(text):
         text = _without_thinking(text)
     start, position = None, 0
@@ -85,25 +109,25 @@ def _last_answer(text: str) -> str:
             return _fresh_start(text[start:])
         position = end
     if start is None:
-        raise InvalidReply("The reply held no JSON object.")
+        raise BadReply("no_object")
     return text[start:]
 
 
 def _without_thinking(text: str) -> str:
-    if text.startswith("{") and _is_json(text):
+    if is_object(text):
         return text  # The tags are inside its strings.
     answer = _THINKING_CLOSES.split(text)[-1]
     if _THINKING_OPENS.search(answer):
-        raise InvalidReply("The thinking never ended, so there was no answer.")
+        raise BadReply("endless_thinking")
     return answer
 
 
-def _is_json(text: str) -> bool:
+def is_object(text: str) -> bool:
+    """Whether the text is one JSON object and nothing else."""
     try:
-        _AS_WRITTEN.decode(text)
+        return isinstance(_AS_WRITTEN.decode(text), dict)
     except (ValueError, RecursionError):
         return False
-    return True
 
 
 def _end_of_object(text: str, start: int) -> int | None:
@@ -135,11 +159,9 @@ def _decode(answer: str, decoder: json.JSONDecoder) -> object:
         return decoder.raw_decode(answer)[0]
     except json.JSONDecodeError as error:
         near = shorten(answer[error.pos : error.pos + 30], 30)
-        place = f"near `{near}`" if near else "at the end"
-        fault = error.msg.removesuffix(" at")
-        raise InvalidReply(f"The last JSON object was malformed: {fault} {place}.") from None
+        raise BadReply("malformed", error.msg.removesuffix(" at"), near) from None
     except (ValueError, RecursionError):
-        raise InvalidReply("The JSON was nested too deeply or held too long a number.") from None
+        raise BadReply("too_large") from None
 
 
 def _check_values(reply: BaseModel) -> None:
@@ -154,24 +176,24 @@ def _check_values(reply: BaseModel) -> None:
         elif isinstance(value, list | tuple):
             pending.extend(value)
         elif isinstance(value, float) and not math.isfinite(value):
-            raise InvalidReply("Every number must be finite: no NaN or Infinity.")
+            raise BadReply("not_finite")
         elif isinstance(value, str) and _SURROGATE.search(value):
-            raise InvalidReply("A string held an unpaired Unicode escape.")
+            raise BadReply("unpaired_escape")
 
 
-def _reason(as_written: list[ErrorDetails], as_text: list[ErrorDetails]) -> str:
-    """Describe the first faults that remain when numbers are read as text."""
+def _first_faults(
+    as_written: list[ErrorDetails], as_text: list[ErrorDetails]
+) -> list[tuple[str, str, str]]:
+    """The key, kind and text of the first faults that remain when numbers are read as text."""
     remaining = {fault["loc"] for fault in as_text}
     faults = [fault for fault in as_written if fault["loc"] in remaining] or as_written
-    return " ".join(map(_sentence, faults[:3]))
+    return [_described(fault) for fault in faults[:3]]
 
 
-def _sentence(fault: ErrorDetails) -> str:
+def _described(fault: ErrorDetails) -> tuple[str, str, str]:
     key = shorten(".".join(map(str, fault["loc"])), 60)
-    if fault["type"] == "missing":
-        return f'The key "{key}" was missing.'
     message = shorten(fault["msg"].removeprefix("Value error, "), 240).rstrip(".")
-    return f'"{key}": {message}.' if key else f"{message}."
+    return key, fault["type"], message
 
 
 def bare(text: str) -> str:
@@ -195,5 +217,4 @@ def match_label(text: str, labels: Sequence[str]) -> int:
     if len(matches) == 1:
         return matches[0]
     listed = ", ".join(labels[:LABELS_LISTED]) + (", ..." if len(labels) > LABELS_LISTED else "")
-    fault = "could mean more than one" if matches else "is not one"
-    raise InvalidReply(f'"{shorten(text, 60)}" {fault} of the choices: {listed}.')
+    raise BadReply("ambiguous_choice" if matches else "not_a_choice", shorten(text, 60), listed)

@@ -10,10 +10,13 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from llmpsrl.core.errors import InvalidReply
-from llmpsrl.llm.replies import bare, is_looping, match_label, read_reply
+from llmpsrl.llm.prompts.templates import Prompts
+from llmpsrl.llm.replies import BadReply, bare, is_looping, match_label, read_reply
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 A, B = '{"action": "A"}', '{"action": "B"}'
+ANALYSIS = "<|channel|>analysis<|message|>"
+FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
 
 
 class Move(BaseModel):
@@ -36,6 +39,12 @@ class Means(BaseModel):
         (f"<think>{A}</think>{B}", "B"),
         (f'{A} or {{" perhaps </think>\n{B}', "B"),
         (f'{{"action": "B", "earlier": {A}}}', "B"),
+        (f"{ANALYSIS}{A}{FINAL}{B}<|return|>", "B"),
+        (
+            r'{"action": "\theta \to \beta(2,1), \frac{2}{3}"}',
+            r"\theta \to \beta(2,1), \frac{2}{3}",
+        ),
+        (r'{"action": "\\theta\nnext\ttotal"}', "\\theta\nnext\ttotal"),
         ('{"action": 10}', "10"),
         ('{"action": -0.50}', "-0.50"),
         ('{"action": "one\ntwo"}', "one\ntwo"),
@@ -53,6 +62,9 @@ def test_the_last_answer_counts(text, action):
         ("I choose B.", "no JSON"),
         (f"{A}</think>", "no JSON"),
         (f"<think>{A}", "never ended"),
+        (f"{ANALYSIS}Maybe {A}. No.{FINAL}I choose B.", "no JSON"),
+        (f"analysisMaybe {A}. No.assistantfinalI choose B.", "no JSON"),
+        (f"{ANALYSIS}Maybe {A}", "never ended"),
         (f"{A}<think>or else", "never ended"),
         (f'{A} No: {{"move": "B"}}', '"action" was missing'),
         (f'{A} No: {{"action": "B"', "malformed"),
@@ -70,6 +82,20 @@ def test_the_last_answer_counts(text, action):
 def test_a_bad_last_answer_never_falls_back(text, reason):
     with pytest.raises(InvalidReply, match=reason):
         read_reply(text, Move)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ('{"arm": "1"', "The last JSON object was malformed: Expecting ',' delimiter at the end."),
+        ('{"arm": x}', "The last JSON object was malformed: Expecting value near `x}`."),
+        ('{"means": 1}', 'The key "arm" was missing. "means": Input should be a valid list.'),
+    ],
+)
+def test_the_shipped_reasons_are_those_that_stored_runs_hold(text, reason):
+    with pytest.raises(BadReply) as error:
+        read_reply(text, Means)
+    assert error.value.worded(Prompts({})) == str(error.value) == reason
 
 
 def test_numbers_stay_numbers_beside_one_read_as_text():
