@@ -72,3 +72,7 @@ def test_your_own_hardware_is_free(text):
 )
 def test_an_unknown_price_is_not_zero(text):
     assert price(text) is None
+
+
+def test_a_model_that_ollama_passes_on_to_its_cloud_is_not_free():
+    assert price_of(parse_model("ollama:gpt-oss:120b-cloud")) is None

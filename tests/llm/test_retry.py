@@ -1,4 +1,4 @@
-"""Retries are bounded and visible, and concurrency follows the provider's rate limit."""
+"""Retries are bounded and visible, and free their places."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ import pytest
 from llmpsrl.core.errors import Stopped
 from llmpsrl.llm.model import ProviderStopped, Reply, Request, Transient, Usage
 from llmpsrl.llm.providers import retry
-from llmpsrl.llm.providers.retry import Limiter
+from llmpsrl.llm.providers.pace import Pace
 
 REQUEST = Request((), {}, 10, 0)
 REPLY = Reply("{}", Usage(), "scripted")
@@ -26,9 +26,9 @@ class Scripted:
         self.failures = list(failures)
         self.calls = 0
         self.waits = []
-        self.limiter = Limiter(limit)
+        self.slots = asyncio.Semaphore(limit)
         self.retrying = retry.Retrying(
-            self, self.limiter, retry.Outage(), lambda *wait: self.waits.append(wait)
+            self, self.slots, Pace(), retry.Outage(), lambda *wait: self.waits.append(wait)
         )
 
     async def complete(self, request):
@@ -49,12 +49,11 @@ async def test_waits_double_up_to_a_limit_and_are_announced():
         assert most / 2 <= seconds * 1000 <= most
 
 
-@pytest.mark.parametrize(("rate_limited", "attempts"), [(False, 8), (True, 20)])
-async def test_an_outage_ends_in_a_stop_that_names_it(rate_limited, attempts):
-    model = Scripted(*[Transient("It is down", rate_limited=rate_limited)] * 50)
-    with pytest.raises(ProviderStopped, match=rf"It is down\. Stopped after {attempts} attempts"):
+async def test_an_outage_ends_in_a_stop_that_names_it():
+    model = Scripted(*[Transient("It is down")] * 50)
+    with pytest.raises(ProviderStopped, match=r"It is down\. Stopped after 8 attempts"):
         await model.retrying.complete(REQUEST)
-    assert (model.calls, len(model.waits)) == (attempts, attempts - 1)
+    assert (model.calls, len(model.waits)) == (8, 7)
 
 
 async def test_a_very_long_retry_after_stops_at_once():
@@ -66,10 +65,10 @@ async def test_a_very_long_retry_after_stops_at_once():
 
 @pytest.mark.parametrize("error", [Stopped("cap"), ProviderStopped("key"), KeyError("bug")])
 async def test_other_exceptions_pass_through(error):
-    model = Scripted(error)
+    model = Scripted(error, limit=1)
     with pytest.raises(type(error)) as raised:
         await model.retrying.complete(REQUEST)
-    assert (raised.value, model.calls, model.limiter.in_flight) == (error, 1, 0)
+    assert (raised.value, model.calls, model.slots.locked()) == (error, 1, False)
 
 
 @pytest.mark.parametrize("turns", range(1, 6))
@@ -82,7 +81,7 @@ async def test_cancellation_at_any_moment_ends_calls_and_frees_their_places(turn
         call.cancel()
     await asyncio.wait(calls, timeout=5)
     assert [call.cancelled() for call in calls] == [True] * 3
-    assert model.limiter.in_flight == 0
+    assert not model.slots.locked()
 
 
 async def test_a_waiting_call_leaves_its_place_to_others():
@@ -91,23 +90,3 @@ async def test_a_waiting_call_leaves_its_place_to_others():
     await asyncio.sleep(0)
     assert await asyncio.wait_for(model.retrying.complete(REQUEST), 5) is REPLY
     waiting.cancel()
-
-
-async def test_one_burst_of_refusals_halves_the_limit_once_and_replies_restore_it():
-    limiter, seen = Limiter(16), []
-
-    async def call(failure=None):
-        async with limiter.slot():
-            seen.append(limiter.in_flight)
-            await asyncio.sleep(0)
-            if failure:
-                raise failure
-
-    await asyncio.gather(*(call(Transient("down")) for _ in range(16)), return_exceptions=True)
-    assert limiter.limit == 16
-    refusal = Transient("slow down", rate_limited=True)
-    await asyncio.gather(*(call(refusal) for _ in range(16)), return_exceptions=True)
-    assert limiter.limit == 8
-    seen.clear()
-    await asyncio.gather(*(call() for _ in range(100)))
-    assert (max(seen[:16]), max(seen), limiter.limit) == (10, 16, 16)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from llmpsrl.core.errors import BadInput
-from llmpsrl.llm.providers.spec import ModelSettings, parse_model
+from llmpsrl.llm.providers.spec import ModelSettings, identity_of, parse_model
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -37,6 +37,11 @@ def test_spelling_and_order_do_not_change_a_spec():
     assert spec.text == "openai:gpt-6-luna,temperature=1,effort=none,label=Luna 6"
     assert {spec, parse_model(spec.text)} == {spec}
     assert spec.label == "Luna 6"
+
+
+def test_a_stored_model_keeps_its_identity_when_its_settings_come_to_be_refused():
+    stored = "gemini:gemini-3.5-flash,temperature=0"
+    assert identity_of(f"{stored},label=Cold") == stored
 
 
 def test_added_settings_override_and_are_checked():
@@ -83,6 +88,15 @@ def test_added_settings_override_and_are_checked():
         ("anthropic:claude-haiku-4-5,temperature=1.2", "from 0 to 1"),
         ("anthropic:claude-haiku-4-5,temperature=1,top_p=0.9", "not both"),
         ("deepseek:deepseek-flash,temperature=1", "effort=none"),
+        ("deepseek:deepseek-flash,top_p=0.97,effort=none", "top_p only while it thinks"),
+        ("deepseek:deepseek-flash,top_p=0.9", "from 0.95 to 1"),
+        ("gemini:gemini-3.5-flash-lite,temperature=0", "does not take temperature"),
+        ("gemini:gemini-4-pro,top_p=0.5", "does not take top_p"),
+        ("gemini:gemini-3.6-flash,effort=none", "does not take effort=none"),
+        ("anthropic:claude-sonnet-4-6,effort=xhigh", "does not take effort=xhigh"),
+        ("anthropic:claude-opus-4-5,effort=max", "does not take effort=max"),
+        ("openai:gpt-5.5,effort=max", "does not take effort=max"),
+        ("openai:gpt-5.4,effort=max", "does not take effort=max"),
         ("deepseek:deepseek-chat", "deepseek:deepseek-flash"),
     ],
 )
@@ -100,6 +114,10 @@ def test_an_error_names_the_cause_or_the_remedy(text, words):
         "anthropic:claude-sonnet-4-6,temperature=0.5",
         "anthropic:claude-opus-5,effort=none",
         "deepseek:deepseek-flash,temperature=1.2,effort=none",
+        "deepseek:deepseek-flash,top_p=0.97",
+        "deepseek:deepseek-v4-pro,top_p=0.5,effort=none",
+        "gemini:gemini-2.5-flash,temperature=0,effort=none",
+        "anthropic:claude-opus-4-5,temperature=0.5,effort=high",
         "hf:a/b,temperature=0.7,batch=8,device=cuda:1,dtype=float32",
         "mock,fault=greedy-sampler,delay=0.5",
     ],
@@ -136,6 +154,8 @@ def test_a_key_in_a_spec_is_refused_and_not_repeated(setting):
         ("compat:x,base_url=http://127.0.0.1.example/v1", False),
         ("openai:x,base_url=http://127.0.0.1:1/v1", False),
         ("gemini:x", False),
+        ("ollama:gpt-oss:120b-cloud", False),
+        ("ollama:glm:cloud", False),
     ],
 )
 def test_which_models_are_self_hosted(text, expected):
@@ -146,6 +166,7 @@ def test_which_models_are_self_hosted(text, expected):
     ("text", "limits"),
     [
         ("hf:a/b", (512, 2048)),
+        ("anthropic:claude-opus-4-5,effort=high", (2048, 8192)),
         ("openai:gpt-6-luna", (8192, 32768)),
         ("openai:gpt-6-luna,effort=none", (2048, 8192)),
         ("openai:gpt-6-luna,effort=max", (16384, 65536)),

@@ -72,7 +72,7 @@ def price_of(spec: ModelSpec) -> Price | None:
     """None means unknown, which is not the same as free."""
     if spec.settings.price is not None:
         return Price.flat(*split_price(spec.settings.price))
-    if spec.row.free:
+    if spec.row.free and spec.self_hosted:
         return Price.flat(0.0, 0.0)
     return _listed(spec.row.prices, spec.id) if spec.row.prices else None
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal, get_args
 
@@ -31,8 +31,6 @@ class Provider:
     """The first and largest output limit. By default they depend on whether the model thinks."""
     takes_seed: bool = True
     takes_schema: bool = True
-    dropped_keywords: frozenset[str] = frozenset()
-    """Schema keywords that its Chat Completions server refuses."""
     always_sent: Mapping[str, Any] = field(default_factory=dict)
     to_start: str = "Check the address and the network"
     to_find_model: str = "Check the id against the provider's list of models"
@@ -86,7 +84,6 @@ PROVIDERS: Mapping[str, Provider] = {
         inexpensive_model="gemini-3.5-flash-lite",
         prices="google",
         takes_seed=False,
-        dropped_keywords=frozenset({"pattern"}),
     ),
     "ollama": _local_server(
         "http://127.0.0.1:11434/v1",
@@ -134,18 +131,25 @@ class Profile:
     efforts: tuple[str, ...] = get_args(Effort)
     thinks: bool = True
     """Whether it thinks when no effort is set."""
+    effort_thinks: bool = True
+    """Whether an effort makes it think."""
     sampling: Literal["always", "without thinking", "never"] = "always"
     """When it honours temperature and top_p."""
     max_temperature: float | None = None
+    least_thinking_top_p: float | None = None
+    """If set, it honours top_p only while it thinks, and only from this value up."""
     one_sampling_setting: bool = False
     thinking_off: str | None = None
     """The `thinking.type` that stands for effort=none, where that is not an effort."""
     thinking_on: str | None = None
     """The `thinking.type` that any other effort needs."""
     explicit_cache: bool = False
+    hosted: bool = False
+    """A self-hosted server passes its calls on to a paid service."""
 
 
 _OPTIONAL = ("none", *_LEVELS)
+_UP_TO_HIGH = ("none", "low", "medium", "high")
 _UNTHINKING: Literal["without thinking"] = "without thinking"
 _OLDER_CLAUDE: Mapping[str, Any] = {
     "thinks": False,
@@ -155,6 +159,8 @@ _OLDER_CLAUDE: Mapping[str, Any] = {
     "thinking_off": "disabled",
 }
 
+_DEEPSEEK = Profile(_OPTIONAL, sampling=_UNTHINKING, max_temperature=2, thinking_off="disabled")
+
 # The first pattern that matches the start of `provider:id` applies.
 _PROFILES: Mapping[str, Profile] = {
     r"openai:gpt-6(\.\d+)?-astra|openai:gpt-6\.\d+-sol": Profile(
@@ -163,14 +169,15 @@ _PROFILES: Mapping[str, Profile] = {
     r"openai:gpt-(6|5\.6)": Profile(
         _OPTIONAL, sampling=_UNTHINKING, max_temperature=2, explicit_cache=True
     ),
-    r"openai:gpt-5\.5": Profile(_OPTIONAL, sampling=_UNTHINKING, max_temperature=2),
+    r"openai:gpt-5\.5": Profile((*_UP_TO_HIGH, "xhigh"), sampling=_UNTHINKING, max_temperature=2),
     r"openai:gpt-5\.[124](?!-pro)": Profile(
-        _OPTIONAL, thinks=False, sampling=_UNTHINKING, max_temperature=2
+        (*_UP_TO_HIGH, "xhigh"), thinks=False, sampling=_UNTHINKING, max_temperature=2
     ),
     r"openai:gpt-4": Profile((), thinks=False, max_temperature=2),
-    r"anthropic:claude-(haiku|opus)-4-5": Profile(("none",), **_OLDER_CLAUDE),
+    r"anthropic:claude-haiku-4-5": Profile(("none",), **_OLDER_CLAUDE),
+    r"anthropic:claude-opus-4-5": Profile(_UP_TO_HIGH, effort_thinks=False, **_OLDER_CLAUDE),
     r"anthropic:claude-(sonnet|opus)-4-6": Profile(
-        _OPTIONAL, thinking_on="adaptive", **_OLDER_CLAUDE
+        (*_UP_TO_HIGH, "max"), thinking_on="adaptive", **_OLDER_CLAUDE
     ),
     r"anthropic:claude-opus-4-[78]": Profile(
         _OPTIONAL, thinks=False, sampling="never", thinking_off="disabled", thinking_on="adaptive"
@@ -184,11 +191,24 @@ _PROFILES: Mapping[str, Profile] = {
     r"anthropic:claude-": Profile(_LEVELS, sampling="never"),
     r"anthropic:": Profile(_OPTIONAL, thinking_off="disabled"),
     r"openrouter:anthropic/claude-[a-z]+-(5|4\.[78])": Profile(sampling="never"),
-    r"deepseek:": Profile(
-        _OPTIONAL, sampling=_UNTHINKING, max_temperature=2, thinking_off="disabled"
+    r"(gemini:(models/)?|openrouter:google/)gemini-(3\.[5-9]-flash|[4-9])": Profile(
+        ("minimal", *_LEVELS), sampling="never"
     ),
+    r"deepseek:deepseek-flash": replace(_DEEPSEEK, least_thinking_top_p=0.95),
+    r"deepseek:": _DEEPSEEK,
+    r"ollama:.*[:-]cloud$": Profile(hosted=True),
     r"hf:": Profile(("none",), thinks=False),
     r"mock$|python:": Profile(thinks=False),
+}
+
+# A gateway forwards a schema as it is, so these follow the model and not only the provider.
+_REFUSED_KEYWORDS: Mapping[str, tuple[str, ...]] = {
+    r"^anthropic:|[:/.]claude-": (
+        *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+        *("minItems", "maxItems", "pattern"),
+    ),
+    # Gemini refuses a schema whose lists may together hold more than about 1,000 items.
+    r"^gemini:|[:/]gemini-": ("minItems", "maxItems", "pattern"),
 }
 
 RETIRED = re.compile(
@@ -197,6 +217,13 @@ RETIRED = re.compile(
     r"|gpt-4o-2024-05-13)(-\d{4}-\d\d-\d\d)?"
     r"|deepseek:deepseek-(chat|reasoner)"
 )
+
+
+@cache
+def refused_keywords(name: str) -> frozenset[str]:
+    """The schema keywords that are not sent to `provider:id`."""
+    found = (words for pattern, words in _REFUSED_KEYWORDS.items() if re.search(pattern, name))
+    return frozenset(next(found, ()))
 
 
 @cache

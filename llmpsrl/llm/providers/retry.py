@@ -2,16 +2,15 @@
 
 import asyncio
 import random
-from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from llmpsrl.llm.model import Model, ProviderStopped, Reply, Request, Transient
+from llmpsrl.llm.model import Model, ProviderStopped, QuotaSpent, Reply, Request, Transient
+from llmpsrl.llm.providers.pace import Pace, Turn
 
 ATTEMPTS = 8
-RATE_LIMITED_ATTEMPTS = 20
-REPLIES_TO_GROW = 4
+PAUSES = 20
+"""A model is given up after so many pauses for its rate limit with no reply between them."""
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 30.0
 LONGEST_RETRY_AFTER = 600.0
@@ -21,61 +20,6 @@ OnWait = Callable[[Request, float, str], None]
 
 # A separate generator, so that waiting never disturbs a seeded one.
 _jitter = random.Random()
-
-
-class Limiter:
-    """An adaptive limit on concurrent calls. Waiting calls start in the order they arrived."""
-
-    def __init__(self, limit: int) -> None:
-        self._ceiling = limit
-        self._window = float(limit)
-        self._shrinks = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
-        self.in_flight = 0
-
-    @property
-    def limit(self) -> int:
-        """How many calls may be in flight now."""
-        return int(self._window)
-
-    @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        """Hold a place for one attempt, and learn from how it ends."""
-        await self._acquire()
-        shrinks = self._shrinks
-        try:
-            yield
-        except Transient as failure:
-            # Calls that were sent together are refused together, which is one signal.
-            if failure.rate_limited and shrinks == self._shrinks:
-                self._shrinks += 1
-                self._window = max(1.0, min(self._window, self.in_flight) / 2)
-            raise
-        else:
-            self._window = min(self._ceiling, self._window + 1 / REPLIES_TO_GROW)
-        finally:
-            self._release()
-
-    async def _acquire(self) -> None:
-        if self.in_flight < self.limit:
-            self.in_flight += 1
-            return
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
-        try:
-            await turn
-        except asyncio.CancelledError:
-            if not turn.cancelled():
-                self._release()
-            raise
-
-    def _release(self) -> None:
-        self.in_flight -= 1
-        while self._waiting and self.in_flight < self.limit:
-            turn = self._waiting.popleft()
-            if not turn.cancelled():
-                self.in_flight += 1
-                turn.set_result(None)
 
 
 class Outage:
@@ -106,45 +50,66 @@ class Retrying:
     """A model whose transient failures are retried. Every other exception passes through."""
 
     model: Model
-    limiter: Limiter
+    slots: asyncio.Semaphore
+    """Bounds the attempts in flight."""
+    pace: Pace
     outage: Outage
     on_wait: OnWait
 
     async def complete(self, request: Request) -> Reply:
-        failures: list[Transient] = []
+        failures, billed = 0, False
+        refused: Turn | None = None
         answered, given_up = False, None
         try:
             while True:
-                if failures and failures[-1].maybe_billed:
+                if billed:
                     await self.outage.await_turn(request)
                 try:
-                    async with self.limiter.slot():
+                    async with self.slots:
+                        turn = await self.pace.turn(refused)
                         reply, answered = await self.model.complete(request), True
+                    self.pace.answered(turn)
                     return reply
-                except Transient as failure:
-                    failures.append(failure)
-                if why := _why_stop(failures):
-                    given_up = f"{str(failures[-1]).rstrip('.')}. {why}"
+                except QuotaSpent as spent:
+                    self.pace.stop(str(spent))
+                    raise
+                except Transient as error:
+                    failure, billed = error, error.maybe_billed
+                # A rate limit is not this call's fault, so it uses up no attempt.
+                failures += not failure.rate_limited
+                seconds = _wait(failure, failures)
+                paused = 0.0
+                if failure.rate_limited:
+                    paused = self.pace.refused(turn, failure.retry_after or 0.0)
+                refused = None if seconds else turn
+                if why := self._why_stop(failure, failures):
+                    given_up = f"{str(failure).rstrip('.')}. {why}"
+                    if failure.rate_limited:
+                        self.pace.stop(given_up)
                     raise ProviderStopped(given_up)
-                self.on_wait(request, seconds := _wait(failures), str(failures[-1]))
+                if seconds or paused:
+                    self.on_wait(request, max(seconds, paused), str(failure))
                 await asyncio.sleep(seconds)
         finally:
             self.outage.ended(request, answered=answered, given_up=given_up)
 
-
-def _wait(failures: list[Transient]) -> float:
-    backoff = min(LONGEST_WAIT, FIRST_WAIT * 2.0 ** (len(failures) - 1))
-    jittered = backoff * _jitter.uniform(0.5, 1)
-    asked = failures[-1].retry_after or 0.0
-    # Calls that got the same Retry-After should not all return at once.
-    return max(jittered, asked + min(asked / 10, FIRST_WAIT) * _jitter.random())
-
-
-def _why_stop(failures: list[Transient]) -> str | None:
-    asked = failures[-1].retry_after or 0.0
-    if asked > LONGEST_RETRY_AFTER:
-        return f"It asks for a wait of {asked / 60:.0f} minutes."
-    outages = sum(not failure.rate_limited for failure in failures)
-    if outages < ATTEMPTS and len(failures) < RATE_LIMITED_ATTEMPTS:
+    def _why_stop(self, failure: Transient, failures: int) -> str | None:
+        asked = failure.retry_after or 0.0
+        if asked > LONGEST_RETRY_AFTER:
+            return f"It asks for a wait of {asked / 60:.0f} minutes."
+        if failures >= ATTEMPTS:
+            return f"Stopped after {failures} attempts; wait until the provider recovers."
+        if failure.rate_limited and self.pace.pauses > PAUSES:
+            return f"It admitted no call after {PAUSES} pauses; wait until the provider recovers."
         return None
-    return f"Stopped after {len(failures)} attempts; wait until the provider recovers."
+
+
+def _wait(failure: Transient, failures: int) -> float:
+    """How long this one call waits. `Pace` has the waits for a rate limit, which calls share."""
+    asked = failure.retry_after or 0.0
+    # Calls that got the same Retry-After should not all return at once.
+    asked += min(asked / 10, FIRST_WAIT) * _jitter.random()
+    if failure.rate_limited:
+        return asked
+    backoff = min(LONGEST_WAIT, FIRST_WAIT * 2.0 ** (failures - 1))
+    return max(asked, backoff * _jitter.uniform(0.5, 1))

@@ -161,7 +161,9 @@ class ModelSpec:
     @property
     def thinks(self) -> bool:
         effort = self.settings.effort
-        return self.profile.thinks if effort is None else effort != "none"
+        if effort is None or not self.profile.effort_thinks:
+            return self.profile.thinks
+        return effort != "none"
 
     @property
     def output_limits(self) -> tuple[int, int]:
@@ -170,13 +172,13 @@ class ModelSpec:
             return limit, limit
         if self.row.output_limits:
             return self.row.output_limits
-        if self.settings.effort in ("high", "xhigh", "max"):
+        if self.thinks and self.settings.effort in ("high", "xhigh", "max"):
             return DEEP_THINKING_LIMITS
         return THINKING_LIMITS if self.thinks else PLAIN_LIMITS
 
     @property
     def endpoint(self) -> str:
-        """The server's address, or an in-process model's name. Each endpoint has one limiter."""
+        """The server's address, or an in-process model's name."""
         row = self.row
         url = self.settings.base_url or _url_from_environment(row) or row.url
         if url is None:
@@ -198,7 +200,9 @@ class ModelSpec:
 
     @property
     def self_hosted(self) -> bool:
-        return self.row.self_hosted or (self.provider == "compat" and self.on_loopback)
+        """A server that takes a key may be a gateway to a paid service, wherever it runs."""
+        own = self.row.self_hosted or (self.provider == "compat" and self.on_loopback)
+        return own and not (self.settings.key_env or self.profile.hosted)
 
     @property
     def on_provider_server(self) -> bool:
@@ -228,6 +232,13 @@ def parse_model(text: str) -> ModelSpec:
         )
     _check_id(provider, model_id)
     return _build(provider, model_id, settings)
+
+
+def identity_of(stored: str) -> str:
+    """The `identity` of a stored model, even if its settings would now be refused."""
+    name, settings = split_options(stored)
+    provider, _, model_id = (part.strip() for part in name.partition(":"))
+    return ModelSpec(provider, model_id, validate(ModelSettings, settings, name)).identity
 
 
 def _check_id(provider: str, model_id: str) -> None:
@@ -289,7 +300,11 @@ def _sampling_fault(spec: ModelSpec) -> str | None:
         return None
     if profile.sampling == "never":
         return f"this model does not take {keys[0]}. Remove the setting, or use another model."
-    if profile.sampling == "without thinking" and spec.thinks:
+    if (least := profile.least_thinking_top_p) and spec.settings.top_p:
+        if not spec.thinks or spec.settings.top_p < least:
+            return f"this model honours top_p only while it thinks, from {least} to 1. Remove it."
+        keys.remove("top_p")
+    if profile.sampling == "without thinking" and spec.thinks and keys:
         return f"this model does not honour {keys[0]} while it thinks. Set effort=none as well."
     if profile.one_sampling_setting and len(keys) > 1:
         return "this model takes temperature or top_p, but not both. Remove one."

@@ -9,7 +9,7 @@ import pytest
 
 from llmpsrl.llm.model import Message, ProviderStopped, Transient
 from llmpsrl.llm.providers import retry
-from llmpsrl.llm.providers.retry import Limiter
+from llmpsrl.llm.providers.pace import Pace
 from llmpsrl.llm.providers.spec import parse_model
 from llmpsrl.llm.providers.wire.failures import retry_after
 from tests.llm.wire.conftest import ANSWER, ANTHROPIC, OLLAMA, OPENAI, REQUEST, every_wire
@@ -32,7 +32,7 @@ def retrying(server, connections, monkeypatch):
     def retrying(name, waits):
         model = connections.model(parse_model(server.spec(name)))
         return retry.Retrying(
-            model, Limiter(4), retry.Outage(), lambda _, *wait: waits.append(wait)
+            model, asyncio.Semaphore(4), Pace(), retry.Outage(), lambda _, *wait: waits.append(wait)
         )
 
     return retrying
@@ -122,7 +122,15 @@ async def test_what_waiting_may_mend(call, name, fault, rate_limited, maybe_bill
         (OPENAI, error(401), "key_env=NAME"),
         (OPENAI, error(403), "denied access"),
         (ANTHROPIC, error(500, headers={"x-should-retry": "false"}), "not to be tried again"),
-        (OPENAI, error(200, code="bio_policy"), "refused the prompt"),
+        (ANTHROPIC, error(400, "You have reached your specified API usage limits."), "Add credit"),
+        (ANTHROPIC, error(400, "Include the anthropic-workspace-id header"), "_CUSTOM_HEADERS="),
+        (OPENAI, error(429, "Request too large for x on tokens per min"), "lower max_tokens"),
+        ("openrouter:a/b", error(429, "Rate limit exceeded: free-models-per-day"), "daily quota"),
+        (
+            "openrouter:a/b",
+            error(400, "Provider returned error", metadata={"raw": '{"error":{"message":"Why"}}'}),
+            "(status 400: Provider returned error: Why)",
+        ),
         (OPENAI, Http(307, "", {"location": "/v1/responses"}), "final address"),
         (ANTHROPIC, error(400, "Odd\x1b[2J" + "!" * 5000), "Odd[2J!"),
     ],
@@ -157,7 +165,7 @@ async def test_a_reply_that_ends_within_a_character_is_kept(call):
 
 
 async def test_a_client_that_cannot_be_set_up_stops_its_model(call, monkeypatch):
-    monkeypatch.setattr("openai.DefaultAioHttpClient", lambda **_: Path("no.pem").read_text())
+    monkeypatch.setattr("openai.AsyncOpenAI", lambda **_: Path("no.pem").read_text())
     with pytest.raises(ProviderStopped, match="proxy or certificates"):
         await call(OPENAI)
 

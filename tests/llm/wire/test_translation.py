@@ -171,8 +171,9 @@ async def test_each_servers_way_of_counting(call, extra, usage, cost):
 
 
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
-async def test_thinking_is_counted_but_never_returned(call, field):
+async def test_thinking_is_counted_and_kept_apart_from_the_answer(call, field):
     thought = "hmm " * 100
     body = {"choices": [{"message": {"content": ANSWER, field: thought}}]}
     reply = await call("vllm:x", Http(200, body))
     assert (reply.text, reply.usage.thinking) == (ANSWER, estimate_tokens(thought))
+    assert reply.thinking == thought

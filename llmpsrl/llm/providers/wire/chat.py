@@ -3,9 +3,11 @@
 from pydantic import Field
 
 from llmpsrl.llm.model import Ending, Reply, Request, Usage, estimate_tokens
+from llmpsrl.llm.providers.catalog import refused_keywords
 from llmpsrl.llm.providers.spec import ModelSpec
 from llmpsrl.llm.providers.wire.format import Details, Json, Part, TokenCount, Unfinished, Wire
 from llmpsrl.llm.providers.wire.schemas import strict_schema
+from llmpsrl.llm.replies import is_object
 
 _ENDINGS: dict[str, Ending] = {
     "length": "cut-off",
@@ -39,7 +41,7 @@ def write(spec: ModelSpec, request: Request) -> Json:
 def _response_format(spec: ModelSpec, request: Request) -> Json:
     if not spec.row.takes_schema:
         return {"type": "json_object"}
-    schema = strict_schema(request.schema, spec.row.dropped_keywords)
+    schema = strict_schema(request.schema, refused_keywords(spec.name))
     return {
         "type": "json_schema",
         "json_schema": {"name": "reply", "strict": True, "schema": schema},
@@ -63,9 +65,13 @@ class _Message(Part):
             return self.content
         return "".join(part.text for part in self.content if part.type == "text")
 
+    @property
+    def thinking(self) -> str:
+        return str(self.reasoning or self.reasoning_content or "")
+
 
 class _Choice(Part):
-    message: _Message
+    message: _Message = Field(default_factory=_Message)
     finish_reason: str = ""
     error: object = None
 
@@ -101,9 +107,17 @@ def read(body: Json) -> Reply:
     if choice.error or choice.finish_reason in _BROKEN_OFF:
         raise Unfinished(str(choice.error or choice.finish_reason))
     message = choice.message
-    ending = "refused" if message.refusal else _ENDINGS.get(choice.finish_reason, "complete")
-    text = message.refusal or message.text
-    return Reply(text, _usage(completion), completion.model, ending, _cost(completion.usage))
+    # Gemini writes "content_filter: PROHIBITED_CONTENT", and leaves the message out.
+    reason, _, category = choice.finish_reason.partition(":")
+    ending = "refused" if message.refusal else _ENDINGS.get(reason, "complete")
+    if ending == "complete" and "message" not in choice.model_fields_set:
+        raise Unfinished("no message")
+    text, thinking = message.refusal or message.text or category.strip(), message.thinking
+    if ending == "complete" and not text.strip() and is_object(thinking):
+        # A schema kept the model from closing its thinking, so the server took the answer for it.
+        text, thinking = thinking, ""
+    usage = _usage(completion)
+    return Reply(text, usage, completion.model, ending, _cost(completion.usage), thinking)
 
 
 def _usage(completion: _Completion) -> Usage:
@@ -114,8 +128,8 @@ def _usage(completion: _Completion) -> Usage:
     output = counts.completion_tokens + hidden
     thinking = counts.completion_tokens_details.reasoning_tokens or hidden
     message = completion.choices[0].message
-    if not output and (thought := message.reasoning or message.reasoning_content):
-        thinking = estimate_tokens(str(thought))
+    if not output and message.thinking:
+        thinking = estimate_tokens(message.thinking)
         output = thinking + estimate_tokens(message.text)
     cached = counts.prompt_tokens_details.cached_tokens or counts.prompt_cache_hit_tokens
     return Usage(

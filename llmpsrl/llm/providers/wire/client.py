@@ -8,6 +8,7 @@ import asyncio
 import importlib
 import json
 import re
+import socket
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -22,13 +23,14 @@ from llmpsrl.llm.providers.wire.format import Json, Sdk
 CONNECT_SECONDS = 15.0
 _IDLE_SECONDS = 5.0
 """Servers close idle connections, and a request that is lost on one stays charged."""
+_PROBE_SECONDS = 60
 _CLASSES: Mapping[Sdk, tuple[str, Json]] = {
     "openai": ("AsyncOpenAI", {}),
     "anthropic": ("AsyncAnthropic", {"open_telemetry": False}),
 }
-_PLAIN_HEADERS = frozenset(
-    {"host", "accept", "accept-encoding", "connection", "content-length", "content-type"}
-    | {"user-agent", "anthropic-version"}
+_PLAIN_HEADERS = frozenset({"accept", "content-type", "user-agent", "anthropic-version"})
+_TRANSPORT_HEADERS = frozenset(
+    {"host", "accept-encoding", "connection", "content-length", "content-encoding"}
 )
 # The SDKs share dependencies, and two threads that import those at once can see them half made.
 _importing = threading.Lock()
@@ -58,7 +60,8 @@ class ViaSdk:
     """A transport that uses the `post` of a provider's SDK.
 
     Its typed methods add only a transform of the parameters and an unvalidated model of the
-    response, which together cost more CPU than the rest of a call.
+    response, which together cost more CPU than the rest of a call. Its requests go out through
+    `Direct`, since its own aiohttp transport cannot turn on TCP keep-alive.
     """
 
     def __init__(self, server: Server) -> None:
@@ -69,17 +72,14 @@ class ViaSdk:
         self.failures: tuple[type[Exception], ...] = (sdk.APIError, httpx2.HTTPError)
         """What `send` raises when no response comes, besides aiohttp's and sockets' errors."""
         self._server, self._refusal, self._raw = server, sdk.APIStatusError, httpx2.Response
-        transport = sdk.DefaultAioHttpClient(
-            follow_redirects=False,
-            trust_env=not server.loopback,
-            event_hooks={"request": [] if server.ambient else [self._keep_plain_headers]},
-        )
+        self._direct = Direct(server)
+        transport = httpx2.AsyncClient(transport=httpx2.MockTransport(self._relay), trust_env=False)
         self._client = getattr(sdk, name)(
             # Given no key, an SDK would find one in the environment.
             api_key=server.key or "none",
             base_url=server.url,
             max_retries=0,
-            timeout=sdk.Timeout(None, connect=CONNECT_SECONDS),
+            timeout=None,
             http_client=transport,
             **options,
         )
@@ -93,12 +93,25 @@ class ViaSdk:
             response = error.response
         return Response(response.status_code, response.headers, response.content)
 
-    async def _keep_plain_headers(self, request: Any) -> None:
-        kept = {name: value for name, value in request.headers.items() if name in _PLAIN_HEADERS}
-        request.headers = type(request.headers)(kept | self._server.authorization)
+    async def _relay(self, request: Any) -> Any:
+        headers = _end_to_end(request.headers)
+        if not self._server.ambient:
+            plain = {name: value for name, value in headers.items() if name in _PLAIN_HEADERS}
+            headers = plain | self._server.authorization
+        status, received, content = await self._direct.post(
+            str(request.url), request.content, headers
+        )
+        return self._raw(status, headers=_end_to_end(received), content=content)
 
     async def aclose(self) -> None:
         await self._client.close()
+        await self._direct.aclose()
+
+
+def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
+    """Without those that aiohttp writes or acts on itself, and those that are not ASCII."""
+    plain = ((name.lower(), value) for name, value in headers.items() if (name + value).isascii())
+    return {name: value for name, value in plain if name not in _TRANSPORT_HEADERS}
 
 
 class Direct:
@@ -120,11 +133,18 @@ class Direct:
             self._certificates = httpx2.create_ssl_context(trust_env=not server.loopback)
 
     async def send(self, path: str, content: bytes, headers: Mapping[str, str]) -> Response:
+        url = self._server.url.rstrip("/") + path
+        return await self.post(url, content, {**headers, **self._server.authorization})
+
+    async def post(self, url: str, content: bytes, headers: Mapping[str, str]) -> Response:
         import aiohttp
 
         self._session = self._session or aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=_IDLE_SECONDS, ssl=self._certificates
+                limit=0,
+                keepalive_timeout=_IDLE_SECONDS,
+                ssl=self._certificates,
+                socket_factory=_probing_socket,
             ),
             headers={
                 **dict.fromkeys(("accept", "content-type"), "application/json"),
@@ -135,9 +155,9 @@ class Direct:
         )
         try:
             async with self._session.post(
-                self._server.url.rstrip("/") + path,
+                url,
                 data=content,
-                headers={**headers, **self._server.authorization},
+                headers=headers,
                 proxy=self._proxy,
                 allow_redirects=False,
             ) as response:
@@ -149,6 +169,17 @@ class Direct:
     async def aclose(self) -> None:
         if self._session:
             await self._session.close()
+
+
+def _probing_socket(address: tuple[Any, ...]) -> socket.socket:
+    """With TCP keep-alive, or a router may drop the connection while a model thinks."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    # macOS calls the first of these TCP_KEEPALIVE.
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _PROBE_SECONDS)
+    return made
 
 
 def _proxy_for(url: str) -> str | None:

@@ -33,6 +33,10 @@ class Overflow(Exception):
     """The prompt and the reply together filled the context."""
 
 
+class Refused(Exception):
+    """The server's policy refused this one prompt. The message is the server's own."""
+
+
 class Part(BaseModel):
     """A part of a response. The SDKs validate nothing, and servers write null for absent."""
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pydantic import Field
 
 from llmpsrl.llm.model import Ending, Reply, Request, Usage
+from llmpsrl.llm.providers.catalog import refused_keywords
 from llmpsrl.llm.providers.spec import ModelSpec
 from llmpsrl.llm.providers.wire.format import Details, Json, Overflow, Part, TokenCount, Wire
 from llmpsrl.llm.providers.wire.schemas import strict_schema
@@ -12,17 +13,13 @@ from llmpsrl.llm.providers.wire.schemas import strict_schema
 # The current version of the API refuses temperature and top_p on every model.
 VERSION_WITH_SAMPLING = "2023-06-01"
 
-_REFUSED_KEYWORDS = frozenset(
-    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
-    | {"minItems", "maxItems", "pattern"}
-)
 _ENDINGS: dict[str, Ending] = {"max_tokens": "cut-off", "refusal": "refused"}
 
 
 def write(spec: ModelSpec, request: Request) -> Json:
     # A blank message, such as an empty reply quoted back, is a 400.
     turns = [message for message in request.messages if message.text.strip()]
-    schema = strict_schema(request.stable_schema or request.schema, _REFUSED_KEYWORDS)
+    schema = strict_schema(request.stable_schema or request.schema, refused_keywords(spec.name))
     body: Json = {
         "model": spec.id,
         "messages": [{"role": role, "content": text} for role, text in turns if role != "system"],
@@ -49,6 +46,12 @@ def headers(spec: ModelSpec) -> Mapping[str, str]:
 class _Block(Part):
     type: str
     text: str = ""
+    thinking: str = ""
+
+
+class _StopDetails(Part):
+    category: str = ""
+    explanation: str = ""
 
 
 class _Usage(Part):
@@ -63,6 +66,7 @@ class _Message(Part):
     content: list[_Block]
     model: str = ""
     stop_reason: str = ""
+    stop_details: _StopDetails = Field(default_factory=_StopDetails)
     usage: _Usage = Field(default_factory=_Usage)
 
 
@@ -73,6 +77,10 @@ def read(body: Json) -> Reply:
     text = "".join(block.text for block in message.content if block.type == "text")
     if message.stop_reason == "schema_enforcement_failed":
         text = ""
+    if message.stop_reason == "refusal":
+        details = message.stop_details
+        text = ": ".join(filter(None, (details.category, details.explanation, text)))
+    thinking = "\n\n".join(block.thinking for block in message.content if block.thinking)
     counts = message.usage
     cache_read, cache_write = counts.cache_read_input_tokens, counts.cache_creation_input_tokens
     usage = Usage(
@@ -82,7 +90,8 @@ def read(body: Json) -> Reply:
         cache_write=cache_write,
         thinking=counts.output_tokens_details.thinking_tokens,
     )
-    return Reply(text, usage, message.model, _ENDINGS.get(message.stop_reason, "complete"))
+    ending = _ENDINGS.get(message.stop_reason, "complete")
+    return Reply(text, usage, message.model, ending, thinking=thinking)
 
 
 WIRE = Wire("anthropic", "/v1/messages", write, read, headers)

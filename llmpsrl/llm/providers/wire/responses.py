@@ -54,6 +54,7 @@ class _Item(Part):
     type: str
     phase: str = ""
     content: tuple[_Content, ...] = ()
+    summary: tuple[_Content, ...] = ()
 
 
 class _Incomplete(Part):
@@ -89,7 +90,10 @@ def read(body: Json) -> Reply:
         cache_write=counts.input_tokens_details.cache_write_tokens,
         thinking=counts.output_tokens_details.reasoning_tokens,
     )
-    return Reply(text, usage, response.model, "refused" if refusals else _ending(response))
+    thoughts = [item for item in response.output if item.type == "reasoning"]
+    thinking = "\n\n".join(part.text for item in thoughts for part in item.content or item.summary)
+    ending = "refused" if refusals else _ending(response)
+    return Reply(text, usage, response.model, ending, thinking=thinking)
 
 
 def _ending(response: _Response) -> Ending:

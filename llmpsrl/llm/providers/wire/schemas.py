@@ -22,6 +22,8 @@ _KEPT = frozenset(
 )
 # Grammar compilers agree only on anchored patterns with no escapes or special groups.
 _PORTABLE_PATTERN = re.compile(r"\^(?!.*\(\?)[^\\]*\$")
+# OpenAI refuses an enum that holds one of these.
+_UNPORTABLE_VALUE = re.compile(r'["\x00-\x1f]')
 
 
 def strict_schema(schema: Mapping[str, Any], dropped: frozenset[str] = frozenset()) -> Json:
@@ -52,7 +54,8 @@ def _strict(schema: Json, kept: frozenset[str]) -> Json:
         node["items"] = _strict(node["items"], kept)
     if "const" in node:
         node["enum"] = [node.pop("const")]
-    if len(node.get("enum", ())) > LONGEST_ENUM:
+    values = node.get("enum", ())
+    if len(values) > LONGEST_ENUM or any(_UNPORTABLE_VALUE.search(str(each)) for each in values):
         del node["enum"]
     if "pattern" in node and not _PORTABLE_PATTERN.fullmatch(node["pattern"]):
         del node["pattern"]

@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,17 +12,20 @@ from llmpsrl.core.text import shorten
 from llmpsrl.llm.model import ProviderStopped, Reply, Request, Transient, Usage, estimate_tokens
 from llmpsrl.llm.providers.spec import ModelSpec
 from llmpsrl.llm.providers.wire.client import Client, NoResponse, Response
+from llmpsrl.llm.providers.wire.cuts import CutWatch
 from llmpsrl.llm.providers.wire.failures import QUOTED_CHARACTERS, failure
-from llmpsrl.llm.providers.wire.format import Overflow, Unfinished, Wire
+from llmpsrl.llm.providers.wire.format import Overflow, Refused, Unfinished, Wire
 
 HOSTED_SECONDS = 600.0
 # A local server may queue every call in flight behind one slot.
 SELF_HOSTED_SECONDS = 1800.0
-# No server's context is so small that a shorter prompt would be cut.
-SHORTEST_CUT_PROMPT = 1024
+SECONDS_A_TOKEN = 3600 / 128_000
+"""How long Anthropic's SDK expects a reply to take, for each token of its limit."""
 
-# Each of these takes at least one token in practice; spaces and punctuation may take almost none.
-_PIECE = re.compile(r"[^\W\d_]{1,12}|\d{1,3}")
+
+def seconds_allowed(spec: ModelSpec, max_tokens: int) -> float:
+    usual = SELF_HOSTED_SECONDS if spec.self_hosted else HOSTED_SECONDS
+    return spec.settings.timeout or max(usual, round(max_tokens * SECONDS_A_TOKEN))
 
 
 def wire_of(spec: ModelSpec) -> Wire:
@@ -37,16 +39,21 @@ class ServedModel:
         self._wire = wire
         self.client = client
         self._headers = wire.headers(spec)
-        usual = SELF_HOSTED_SECONDS if spec.self_hosted else HOSTED_SECONDS
-        self._seconds = spec.settings.timeout or usual
+        self._cuts = CutWatch()
 
     async def complete(self, request: Request) -> Reply:
         body = self._wire.write(self._spec, request)
+        seconds = seconds_allowed(self._spec, request.max_tokens)
+        self._cuts.sending(request.messages)
         try:
-            response = await self.client.post(self._wire.path, body, self._headers, self._seconds)
+            response = await self.client.post(self._wire.path, body, self._headers, seconds)
+            reply = self._read(response)
         except NoResponse as error:
             raise self._unreachable(error) from None
-        reply = self._read(response)
+        except Refused as refusal:
+            reply = Reply(str(refusal), Usage(), self._spec.id, "refused")
+            if response.status >= 300:
+                return reply  # No token was read or written, so none is billed.
         usage = _complete_usage(reply, request)
         self._check_prompt_was_read(request, usage.input)
         # Ollama's Responses endpoint calls a reply complete even when the limit ended it.
@@ -54,6 +61,7 @@ class ServedModel:
         return replace(
             reply,
             text=self.client.without_key(reply.text),
+            thinking=self.client.without_key(reply.thinking),
             usage=usage,
             ending="cut-off" if cut and reply.ending == "complete" else reply.ending,
             served_model=self.client.without_key(reply.served_model) or self._spec.id,
@@ -92,15 +100,10 @@ class ServedModel:
         return shorten(self.client.redact(str(error)), QUOTED_CHARACTERS)
 
     def _check_prompt_was_read(self, request: Request, tokens_read: int) -> None:
-        """Some servers cut a prompt to their context, and say so only through their count."""
-        prompt = "\n".join(message.text for message in request.messages)
-        if len(prompt) < 2 * SHORTEST_CUT_PROMPT or tokens_read >= estimate_tokens(prompt) * 0.7:
-            return
-        fewest = int(len(_PIECE.findall(prompt)) * 0.9)
-        if fewest >= SHORTEST_CUT_PROMPT and tokens_read < fewest:
+        if evidence := self._cuts.evidence(request.messages, tokens_read):
             raise ProviderStopped(
-                f"The server cut the prompt: {self._spec.name} read {tokens_read:,} tokens of at "
-                f"least {fewest:,}. {self._spec.row.to_raise_context}.",
+                f"The server cut the prompt: {self._spec.name} read {tokens_read:,} tokens "
+                f"{evidence}. {self._spec.row.to_raise_context}.",
                 maybe_billed=True,
             )
 
