@@ -31,7 +31,7 @@ NEED_EXTRAS = ["contextual", "neural", "python-tasks"]
 def _stage(monkeypatch):
     set_stage(monkeypatch)
     yield
-    for left_open in list(explorer._open.values()):
+    for left_open in list(explorer._folders.values()):
         left_open.close()
 
 

@@ -42,6 +42,8 @@ class PromptedContext(AgentContext):
     """Given to an agent with a role that `weighs`."""
     stated_belief: str | None = None
     """The structured prior that the task states, if any."""
+    sorts_actions: bool = False
+    """See `Entry.sorts_actions`."""
 
     def template(self, name: str, **variables: Any) -> Template:
         """A template with the task's description, which every shipped role is shown."""
@@ -66,7 +68,10 @@ class PromptedContext(AgentContext):
             self.note("reason", reply.reason)
             return action
 
-        reply = _action_reply(self.form.choices(state))
+        choices = self.form.choices(state)
+        if self.sorts_actions:
+            choices = choices._replace(labels=tuple(sorted(choices.labels)))
+        reply = _action_reply(choices)
         return Question(
             role, prompt, reply, read, mock=mock or partial(mock_action, self.form, state)
         )
@@ -85,7 +90,7 @@ def mock_action(form: TextForm, state: State, call: MockCall) -> Any:
 
 def action_schema(choices: Choices) -> dict[str, Any]:
     """Schema keywords that restrict an action. Not every provider enforces them."""
-    return {"pattern": choices.pattern} if choices.pattern else one_of(sorted(choices.labels))
+    return {"pattern": choices.pattern} if choices.pattern else one_of(choices.labels)
 
 
 @lru_cache(maxsize=256)

@@ -4,7 +4,9 @@ Exact roles make this exact PSRL. Prompted roles make it LLM-PSRL (Arumugam and 
 arXiv:2504.20997).
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+import math
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -25,9 +27,12 @@ class PSRL(Generic[BeliefT]):
     sampler: Sampler[BeliefT]
     planner: Planner
     update_each_step: bool = False
+    episodes_left: float = math.inf
+    """Nothing reads what is learnt in the last episode, so that is not paid for."""
     unlearnt: list[Step] = field(default_factory=list)
 
     async def begin_episode(self) -> None:
+        self.episodes_left -= 1
         hypothesis = await self.sampler(self.belief)
         self.policy = await self.planner(hypothesis)
 
@@ -36,7 +41,7 @@ class PSRL(Generic[BeliefT]):
 
     async def observe(self, step: Step) -> None:
         self.unlearnt.append(step)
-        if self.update_each_step:
+        if self.update_each_step and self.episodes_left:
             await self._learn()
 
     async def end_episode(self) -> None:
@@ -57,6 +62,9 @@ class ReadablePSRL(PSRL[BeliefT]):
 
     async def prepare(self) -> None:
         """Complete the belief before it is sampled or updated, where that takes a model call."""
+
+    def include(self, actions: Collection[str], tried: Counter[str]) -> None:
+        """Make room in the belief for evidence on `actions`. `tried` counts all so far."""
 
     def show_belief(self) -> str:
         return self.write(self.belief)

@@ -40,7 +40,10 @@ class AgentSpec:
         """Raises `BadInput` if the agent does not fit the problem."""
         if not self.kind.fits(problem, self.options):
             others = ", ".join(fitting(problem))
-            raise BadInput(f"{self.text} does not fit this task. These do: {others}.")
+            why = ""
+            if self.kind.textual and not problem.fits_in_prompt:
+                why = ": one hypothesis about it is too long for a model to write"
+            raise BadInput(f"{self.text} does not fit this task{why}. These do: {others}.")
         roles = self.kind.roles(problem, self.options)
         prompted = [role.name for role in roles if role.prompted]
         for key in self.given:
@@ -55,8 +58,9 @@ class AgentSpec:
         settings = {
             k.removeprefix(prefix): v for k, v in self.given.items() if k.startswith(prefix)
         }
-        model = read_model(settings.pop("model")) if "model" in settings else default
-        return model.with_settings(settings)
+        if name := settings.pop("model", None):
+            return read_model(",".join([name, *map("=".join, settings.items())]))
+        return default.with_settings(settings)
 
     def weighers(self, problem: Problem, default: ModelSpec) -> list[ModelSpec]:
         """The model of each role that weighs."""

@@ -185,6 +185,7 @@ def _compile(form: str) -> re.Pattern[str]:
 
 
 _STATEMENTS = [(_compile(form), apply) for form, apply in _FORMS.items()]
+_WORDS = set(re.findall(r"[a-z]+", " ".join(_FORMS).lower()))
 
 
 def read_belief(text: str) -> Belief:
@@ -198,8 +199,15 @@ def read_belief(text: str) -> Belief:
     return belief
 
 
+def _is_prose(line: str) -> bool:
+    """Whether a line that starts like a statement goes on as a sentence."""
+    unquoted = re.sub(_NAME, "", line).lower()
+    foreign = set(re.findall(r"[^\W\d]{2,}", unquoted)) - _WORDS
+    return len(foreign) > 1 and not re.match(r"[a-z\s]*:", unquoted)
+
+
 def _read_line(belief: Belief, line: str) -> None:
-    if not _STATEMENT_START.match(line):
+    if not _STATEMENT_START.match(line) or _is_prose(line):
         prefix = _NOTE.match(line)
         if note := line[prefix.end() :] if prefix else line:
             (belief.learnt if prefix and prefix[1] else belief.notes).append(note)

@@ -76,11 +76,21 @@ def load(reference: str) -> Any:
             f"{reference.rpartition('__')[0]} was an object in another Python process. "
             "Define it at the top level of a file so that runs can load it again."
         )
-    module = _user_modules.get(origin) or _import(origin.replace(_COMMA, ","))
+    module = _module(origin)
     if not hasattr(module, name):
         public = [key for key, value in vars(module).items() if callable(value)]
         raise BadInput(f"{origin} defines no '{name}'. {suggest(name, public)}")
     return getattr(module, name)
+
+
+def module_of(reference: str) -> ModuleType | None:
+    """The module in which a reference is looked up. None for an object that has no name there."""
+    return None if reference in _nameless else _module(_split(reference)[0])
+
+
+def is_users(file: str) -> bool:
+    """Whether a file is neither this package's, nor Python's, nor an installed library's."""
+    return not file.startswith(_NOT_USERS)
 
 
 def load_class(reference: str, *methods: str) -> Any:
@@ -172,6 +182,10 @@ def _escaped(path: Path) -> str:
     return str(path.resolve()).replace(",", _COMMA)
 
 
+def _module(origin: str) -> ModuleType:
+    return _user_modules.get(origin) or _import(origin.replace(_COMMA, ","))
+
+
 def _import(origin: str) -> ModuleType:
     token = _importing.set(origin)
     try:
@@ -214,7 +228,7 @@ def _describe(error: BaseException, source: object) -> str:
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
         return f"{error.filename}, line {error.lineno}: {error.msg}."
     frames = traceback.extract_tb(error.__traceback__)
-    in_user_code = [frame for frame in frames if not frame.filename.startswith(_NOT_USERS)]
+    in_user_code = [frame for frame in frames if is_users(frame.filename)]
     place = source if isinstance(source, str) else _name(source)
     if in_user_code:
         place = f"{in_user_code[-1].filename}, line {in_user_code[-1].lineno}"

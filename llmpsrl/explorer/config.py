@@ -88,7 +88,7 @@ def _check_same_start(old: ExplorerConfig, new: ExplorerConfig) -> None:
 def _with_prompts(config: ExplorerConfig, folder: Path | None) -> ExplorerConfig:
     roles = parse_agent(config.agent).roles(PROBLEM)
     used = {name for role in roles for name in role.templates}
-    used |= {ADVISER, "shared/replies", *OpenForm.templates}
+    used |= {ADVISER, "shared/replies", "shared/faults", *OpenForm.templates}
     prompts = Prompts({**Prompts.shipped().sources, **config.templates}, config.template_files)
     if folder:
         if not used & prompts.templates_in(folder).keys():

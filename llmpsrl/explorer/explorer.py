@@ -1,9 +1,11 @@
 """`llmpsrl.Explorer`, the agent for a user's loop. Sync and async calls share one event loop."""
 
 import atexit
+import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from weakref import WeakSet
 
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, Stopped
@@ -21,7 +23,40 @@ T = TypeVar("T")
 Allowed = Iterable[str] | None
 History = Iterable[Mapping[str, Any] | Observation]
 
-_open: dict[Path, "Explorer"] = {}
+
+class _Folder:
+    """A folder that this process holds open, shared by all the explorers that name it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.users: WeakSet[Explorer] = WeakSet()
+        self.open: tuple[ExplorerSession, LoopThread] | None = None
+        atexit.register(self.close)
+
+    def join(self, user: "Explorer", given: Mapping[str, Any]) -> None:
+        """New settings apply to every user."""
+        if not self._is_open_with(given):
+            self.close()
+            self.open = _open_session(self.path, given), LoopThread(f"The explorer in {self.path}")
+        self.users.add(user)
+
+    def close(self) -> None:
+        if self.open and self.open[1].usable:
+            session, thread = self.open
+            try:
+                thread.close(session.aclose)
+            finally:
+                session.state.store.close()
+
+    def _is_open_with(self, given: Mapping[str, Any]) -> bool:
+        if not (self.open and self.open[1].usable and (self.path / FILE_NAME).is_file()):
+            return False
+        config = self.open[0].config
+        return merge_config(config.model_dump(mode="json"), given) == config
+
+
+_folders: dict[Path, _Folder] = {}
+_opening = threading.RLock()
 
 
 class Explorer:
@@ -56,13 +91,10 @@ class Explorer:
             "max_cost": max_cost,
         }
         self.folder = expanded(folder).resolve()
-        # The folder may still be open, as when a notebook's cell is run again.
-        if earlier := _open.get(self.folder):
-            earlier.close()
-        self._session = _open_session(self.folder, given | more)
-        self._thread = LoopThread(f"The explorer in {self.folder}")
-        _open[self.folder] = self
-        atexit.register(self.close)
+        with _opening:
+            self._shared = _folders.get(self.folder) or _Folder(self.folder)
+            _folders[self.folder] = self._shared
+            self._shared.join(self, given | more)
 
     def act(
         self, situation: str = "", actions: Allowed = None, *, after: Decision | int | None = None
@@ -144,20 +176,31 @@ class Explorer:
         return None if None in costs else sum(filter(None, costs), 0.0)
 
     def close(self) -> None:
-        """Wait for the calls under way, and free the folder. No data is lost if you omit this."""
-        if _open.get(self.folder) is self and self._thread.usable:
-            del _open[self.folder]
-            atexit.unregister(self.close)
-            try:
-                self._thread.close(self._session.aclose)
-            finally:
-                self._session.state.store.close()
+        """The last explorer of a folder waits for the calls under way, and frees the folder.
+
+        No data is lost if you omit this.
+        """
+        with _opening:
+            self._shared.users.discard(self)
+            if not self._shared.users:
+                self._shared.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def _session(self) -> ExplorerSession:
+        assert self._shared.open is not None
+        return self._shared.open[0]
+
+    @property
+    def _thread(self) -> LoopThread:
+        if self not in self._shared.users or self._shared.open is None:
+            raise BadInput(f"The explorer in {self.folder} is closed. Open it again.")
+        return self._shared.open[1]
 
     def _on_loop(self, function: Callable[[], T]) -> T:
         async def call() -> T:

@@ -107,8 +107,10 @@ class ExplorerSession:
 
     async def _revise(self, batch: dict[int, Observation], actions: tuple[str, ...]) -> None:
         state, edits, before = self.state, self._edits, self.belief()
-        agent = self._begin(actions or self.config.actions or ()).agent
+        listed = actions or self.config.actions or ()
+        agent = self._begin(listed).agent
         await agent.prepare()
+        agent.include([*listed, *(each.action for each in batch.values())], state.times_tried)
         for observation in batch.values():
             await agent.observe(_step(observation))
         await agent.end_episode()

@@ -1,5 +1,6 @@
 """An explorer's observations, decisions and belief. Each is stored as JSON before it is used."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated, Any
@@ -74,11 +75,13 @@ class ExplorerState:
 
     def __init__(self, store: RunWriter) -> None:
         self.store = store
+        store.sync_every_commit()
         self._counter: int = store.meta("counter") or 0
         self.progress = BeliefProgress.model_validate(store.meta("progress") or {})
         self.decisions = {row["id"]: Decision(**row) for row in self._rows("decision")}
         batches = self._rows("observations")
         self.observations = [Observation(**row) for rows in batches for row in rows]
+        self.times_tried = Counter(each.action for each in self.observations)
         self._by_id = {each.id: each for each in self.observations if each.id}
 
     def next_number(self) -> int:
@@ -125,6 +128,7 @@ class ExplorerState:
         if new:
             self.log("observations", [observation.model_dump() for observation in new])
         self.observations += new
+        self.times_tried.update(each.action for each in new)
         self._by_id |= named
 
     def unlearnt(self, limit: int | None = None) -> dict[int, Observation]:

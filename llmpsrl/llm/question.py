@@ -77,9 +77,17 @@ def one_of(names: Iterable[str]) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=512)
-def schema_of(reply: type[BaseModel]) -> tuple[dict[str, Any], str]:
-    """The schema to enforce, closed so that no model runs on with more keys, and its text."""
+def schema_of(reply: type[BaseModel], reason: bool | None = None) -> tuple[dict[str, Any], str]:
+    """The schema to enforce, closed so that no model runs on with more keys, and its text.
+
+    `reason` puts a field of that name first, or takes it out. None leaves the reply as it is.
+    """
     schema = _untitled(reply.model_json_schema())
+    if reason is not None:
+        fields = {name: field for name, field in schema["properties"].items() if name != "reason"}
+        schema["properties"] = {"reason": {"type": "string"}, **fields} if reason else fields
+        required = [name for name in schema.get("required", ()) if name != "reason"]
+        schema["required"] = ["reason"] * reason + required
     text = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
     for part in (schema, *schema.get("$defs", {}).values()):
         part["additionalProperties"] = False

@@ -12,7 +12,7 @@ from llmpsrl.reports import statistics
 from llmpsrl.reports.results import Result
 from llmpsrl.reports.statistics import ALPHA, Difference, Interval
 
-Verdict = Literal["better", "worse", "cannot tell"]
+Verdict = Literal["better", "worse", "cannot tell", "no verdict"]
 
 
 @dataclass(frozen=True)
@@ -32,26 +32,34 @@ class Comparison:
     p: float | None
     p_holm: float | None
     verdict: Verdict
-    """How the first did, by `p_holm`."""
+    """How the first did, by `p_holm`. There is no verdict, and no p, where the mock played."""
+    cause: str | None
+    """The role that failed in the entry that did worse, if one did."""
     trials_needed: int | None
-    """With no verdict, about how many trials would detect a true difference of this size."""
+    """If it cannot tell, about how many trials would detect a true difference of this size."""
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "ci95": self.ci95 and list(self.ci95)}
 
 
-def compare(results: Sequence[Result], reference: str | None) -> list[Comparison]:
+def compare(
+    results: Sequence[Result], reference: str | None, *, mock_world: bool = False
+) -> list[Comparison]:
     pairs = _pairs([result for result in results if result.trials], reference)
     tests = [_test(first, second) for first, second, _ in pairs]
-    p_values = [difference.p for difference, _, _ in tests if difference.p is not None]
-    adjusted = iter(statistics.holm(p_values))
+    mocked = [mock_world or first.entry.mock or second.entry.mock for first, second, _ in pairs]
+    p_values = {at: t[0].p for at, t in enumerate(tests) if t[0].p is not None and not mocked[at]}
+    adjusted = dict(zip(p_values, statistics.holm(list(p_values.values())), strict=True))
     comparisons = []
-    for (first, second, kind), (difference, paired, trials) in zip(pairs, tests, strict=True):
-        p_holm = None if difference.p is None else next(adjusted)
+    for at, (first, second, kind) in enumerate(pairs):
+        (difference, paired, trials), p_holm = tests[at], adjusted.get(at)
         verdict: Verdict = "cannot tell"
-        needed = None
-        if p_holm is not None and p_holm < ALPHA:
+        needed = cause = None
+        if mocked[at]:
+            verdict = "no verdict"
+        elif p_holm is not None and p_holm < ALPHA:
             verdict = "better" if (difference.mean < 0) == (first.measure == "regret") else "worse"
+            cause = (first if verdict == "worse" else second).failure
         elif enough := statistics.trials_needed(difference, len(p_values)):
             needed = max(enough, trials + 1)
         comparisons.append(
@@ -63,9 +71,10 @@ def compare(results: Sequence[Result], reference: str | None) -> list[Comparison
                 trials=trials,
                 difference=difference.mean,
                 ci95=difference.ci95,
-                p=difference.p,
+                p=p_values.get(at),
                 p_holm=p_holm,
                 verdict=verdict,
+                cause=cause,
                 trials_needed=needed,
             )
         )

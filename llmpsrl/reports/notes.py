@@ -32,6 +32,11 @@ def warnings(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
             f"A person edited the belief in {count(pool.edited, 'trial')}. Such trials are left "
             "out of every entry's results and comparisons."
         )
+    for what in dict.fromkeys(what for source in pool.sources for what in source.experiment.edits):
+        yield (
+            f"The code of {what} was edited after an error, when some trials had finished. If the "
+            "edit did more than fix the error, these results mix two versions."
+        )
     if any(not comparison.paired for comparison in comparisons):
         yield (
             "Entries that ran with different seeds met different hidden instances, so they are "
@@ -40,6 +45,9 @@ def warnings(pool: Pool, comparisons: Sequence[Comparison]) -> Iterator[str]:
     if len({result.entry.weighing for result in results} - {None}) > 1:
         yield "Some weights were scored and others stated, so differences may come from that."
     yield from _abandoned(results)
+    for result in results:
+        if failure := result.failure:
+            yield f"In {result.label}, {failure}. Its {result.measure} partly measures that."
     yield from _greedy(pool)
     if (rows := experiment.traits.rows) and experiment.episodes > rows:
         yield (
@@ -100,7 +108,7 @@ def _added_by_models(results: Sequence[Result], comparisons: Sequence[Comparison
     by_label = {result.label: result for result in results}
     for each in comparisons:
         result = by_label[each.first]
-        if each.kind != "control" or result.entry.mock:
+        if each.kind != "control" or each.verdict == "no verdict":
             continue
         places = wording.decimals(result.mean, by_label[each.second].mean)
         change = (

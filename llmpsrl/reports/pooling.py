@@ -11,6 +11,7 @@ import numpy as np
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.protocols import Array
 from llmpsrl.core.text import printable
+from llmpsrl.llm.providers.spec import identity_of
 from llmpsrl.reports.billing import Bill
 from llmpsrl.reports.results import Measure, Result
 from llmpsrl.runs.config.experiment import Entry, Experiment
@@ -82,7 +83,8 @@ def _setting(experiment: Experiment) -> dict[str, Any]:
         **experiment.task.model_dump(exclude={"name", "parameters"}),
         **{f"the parameter {key}": value for key, value in experiment.task.parameters.items()},
         "episodes": experiment.episodes,
-        "the world's models": experiment.world,
+        "the task's code": experiment.task_code,
+        "the world's models": {r: identity_of(m) for r, m in experiment.world.items()},
         "the world's prompts": {
             name: text for name, text in templates if name in experiment.world_templates
         },

@@ -13,6 +13,7 @@ from llmpsrl.reports.comparisons import compare
 from llmpsrl.reports.findings import Findings
 from llmpsrl.reports.pooling import pool
 from llmpsrl.reports.render import export, terminal
+from llmpsrl.reports.results import has_mock_world
 
 
 class Report(Findings):
@@ -66,7 +67,8 @@ def load_report(*runs: str | Path) -> Report:
     """Several runs of one task are joined. This runs no agent and imports no user's code."""
     pooled = pool(runs)
     sources = pooled.sources
-    comparisons = compare(pooled.results, sources[0].experiment.traits.reference)
+    first = sources[0].experiment
+    comparisons = compare(pooled.results, first.traits.reference, mock_world=has_mock_world(first))
     unfinished = any(result.finished < result.planned for result in pooled.results)
     reasons = (reason for source in sources for reason in source.halted if unfinished)
     return Report(

@@ -16,6 +16,8 @@ from llmpsrl.reports.statistics import Curve, Estimate, Interval
 from llmpsrl.runs.config.experiment import Entry, Experiment
 
 Measure = Literal["regret", "return"]
+_MANY_INVALID = 0.25
+"""At this share of invalid replies, one question in 64 gets no usable one in three tries."""
 
 
 def has_mock_world(experiment: Experiment) -> bool:
@@ -133,6 +135,16 @@ class Result:
             return None
         late = self.regret[:, self.regret.shape[1] // 2 :]
         return statistics.rate(late.min(axis=1) > 0)
+
+    @property
+    def failure(self) -> str | None:
+        """In words, the role whose replies most often could not be used, if that was common."""
+        bills = self.reported_usage.by_role
+        shares = {role: bill.invalid / bill.calls for role, bill in bills.items() if bill.calls}
+        role = max(shares, key=shares.__getitem__, default=None)
+        if role is None or shares[role] <= _MANY_INVALID:
+            return None
+        return f"{shares[role]:.0%} of the {role}'s replies were invalid"
 
     @property
     def cost_per_trial(self) -> float | None:

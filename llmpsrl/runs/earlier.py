@@ -19,8 +19,11 @@ def config_like(experiment: Experiment, task: str | None = None) -> RunConfig:
     stored = experiment.task
     if task is None and not is_named(stored.name):
         raise BadInput(f"{stored.name} is not a shipped task. Name its file.")
-    now = load_task(task or stored.name, {})[0].parameters
-    changed = {key: value for key, value in stored.parameters.items() if now.get(key) != value}
+    # A parameter that was left unset may follow those that were set, as a horizon does.
+    named = {override.partition("=")[0] for override in experiment.overrides}
+    changed = {key: value for key, value in stored.parameters.items() if key in named}
+    now = load_task(task or stored.name, changed)[0].parameters
+    changed |= {key: value for key, value in stored.parameters.items() if now.get(key) != value}
     if load_task(task or stored.name, changed)[0] != stored:
         raise BadInput(f"{task or stored.name} is no longer the task that this run played.")
     models = [

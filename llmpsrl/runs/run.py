@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from llmpsrl.agents.catalog import AGENTS
 from llmpsrl.agents.spec import USER_CODE
 from llmpsrl.core import usercode
 from llmpsrl.core.errors import BadInput, LlmpsrlError, Stopped
 from llmpsrl.core.files import expanded
 from llmpsrl.core.options import validate
 from llmpsrl.llm.prompts.templates import Prompts, read_template
+from llmpsrl.runs.config.code import continued, with_fingerprints
 from llmpsrl.runs.config.experiment import Experiment
 from llmpsrl.runs.config.resolve import check_size, resolve
 from llmpsrl.runs.config.run_config import MAX_TRIALS, Limits, RunConfig
@@ -22,7 +22,7 @@ from llmpsrl.runs.play.backends import check_model, meter_of
 from llmpsrl.runs.play.check import try_prompts
 from llmpsrl.runs.play.executors import BlockExecutor, in_processes, in_thread
 from llmpsrl.runs.play.recorder import Gate
-from llmpsrl.runs.play.scheduler import Scheduler
+from llmpsrl.runs.play.scheduler import CODE_ERROR, Scheduler
 from llmpsrl.runs.play.trial import PlayTrial, play_trial
 from llmpsrl.runs.store.folders import new_folder
 from llmpsrl.runs.store.reader import Halt
@@ -40,7 +40,7 @@ def _unpriced_notices(experiment: Experiment) -> tuple[str, ...]:
         "tokens. Give it price=IN/OUT to cap it in dollars."
         for model in experiment.models
         # A user's function may only play a role, which uses no tokens.
-        if meter_of(model).spend(None, tokens=1) and not model.startswith(USER_CODE)
+        if meter_of(model).counts_tokens and not model.startswith(USER_CODE)
     )
 
 
@@ -77,6 +77,7 @@ class Run:
         usercode.refuse_while_importing()
         experiment = resolver(config)
         check_models(experiment)
+        experiment = with_fingerprints(experiment)
         try_prompts(experiment)
         notices = (
             *_unpriced_notices(experiment),
@@ -102,9 +103,12 @@ class Run:
         try:
             experiment = _extended(store.experiment(), trials, limits or {})
             notices = _try_cluster(cluster, experiment, (limits or {}).get("workers") or 1)
-            if sum(store.finished().values()) < experiment.trials * len(experiment.entries):
-                _check_methods(experiment, store)
+            done = Counter[int]()
+            for (entry, _), count in store.finished().items():
+                done[entry] += count
+            if done.total() < experiment.trials * len(experiment.entries):
                 check_models(experiment)
+                experiment = continued(experiment, done, after_error=bool(store.meta(CODE_ERROR)))
             store.set_meta("experiment", experiment.model_dump(mode="json"))
             if restart_unfinished:
                 store.drop_unfinished()
@@ -134,6 +138,7 @@ class Run:
         for notice in self.notices:
             listener(Notice(notice))
         self.store.set_halt(Halt([], {}))
+        self.store.set_meta(CODE_ERROR, False)
         scheduler = Scheduler(self.experiment, self.store, self.play_trial, listener, gate)
         try:
             await scheduler.play(self._executor(isolate))
@@ -169,20 +174,6 @@ def _extended(experiment: Experiment, trials: int | None, limits: Mapping[str, A
     extended = experiment.model_copy(update={"limits": new_limits, "totals": totals})
     check_size(extended)
     return extended
-
-
-def _check_methods(experiment: Experiment, store: RunWriter) -> None:
-    done = Counter[int]()
-    for (index, _), trials in store.finished().items():
-        done[index] += trials
-    for index, entry in enumerate(experiment.entries):
-        kind = AGENTS.get(entry.agent.partition(",")[0])
-        if kind and kind.version != entry.version and done[index] < experiment.trials:
-            raise BadInput(
-                f"The method of {entry.agent} has changed since llmpsrl {experiment.version} began "
-                "this run, and the two must not be mixed. Finish it with that version, or start a "
-                "new run. `report` and `view` still show what it holds."
-            )
 
 
 def _changed_prompts(experiment: Experiment) -> tuple[str, ...]:

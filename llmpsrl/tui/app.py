@@ -165,7 +165,7 @@ class LlmpsrlApp(App[None]):
                     yield SystemCommand(binding.description, binding.tooltip, run)
 
 
-_SECONDS_TO_STOP = 3.0
+_SECONDS_TO_STOP = 1.0
 
 
 def open_tui(view: Path | None = None) -> None:
@@ -192,8 +192,10 @@ def stop_runs(app: LlmpsrlApp) -> list[str]:
         run.stop()
     lines = []
     for run in playing:
-        # The wait can be short, because even a run that is killed can be resumed.
-        run.over.wait(_SECONDS_TO_STOP)
+        with suppress(KeyboardInterrupt):
+            if not run.over.wait(_SECONDS_TO_STOP):
+                print("Waiting for replies that are already paid for. Ctrl-C abandons them.")
+                run.over.wait()
         if run.folder:
             with suppress(LlmpsrlError), RunReader.open(run.folder) as stored:
                 if cost_to_finish(stored).trials:

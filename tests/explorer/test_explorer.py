@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,7 +24,7 @@ TASK = {"description": "Choose a subject line.", "prior": "seen:"}
 @pytest.fixture(autouse=True)
 def _closed():
     yield
-    for left_open in list(module._open.values()):
+    for left_open in list(module._folders.values()):
         left_open.close()
 
 
@@ -178,8 +179,7 @@ def test_an_edit_lasts_and_one_made_during_an_update_loses_nothing(agent, scribe
     scribe.during_update = edit
     agent.remember([{"action": "a", "reward": 1}])
     assert Explorer("saved").belief == "seen: edit /a=1"
-    with pytest.raises(BadInput, match="is closed"):
-        agent.act()
+    assert agent.belief == "seen: edit /a=1"
 
 
 async def test_concurrent_calls_lose_no_update_and_share_calls(agent, scribe):
@@ -202,11 +202,12 @@ def test_threads_may_share_an_explorer(agent):
 
 async def test_a_cancelled_update_keeps_its_observation(agent, scribe):
     loop, reached = asyncio.get_running_loop(), asyncio.Event()
-    complete = scribe.complete
+    complete, released = scribe.complete, threading.Event()
 
     async def hang(request):
         loop.call_soon_threadsafe(reached.set)
-        await asyncio.Event().wait()
+        await asyncio.to_thread(released.wait)
+        return {"belief": "Too late."}
 
     scribe.complete = hang
     learning = asyncio.create_task(agent.remember_async([{"action": "a", "reward": 1}]))
@@ -214,6 +215,7 @@ async def test_a_cancelled_update_keeps_its_observation(agent, scribe):
     learning.cancel()
     scribe.complete = complete
     await agent.learn_async()
+    released.set()
     assert agent.belief == "seen: /a=1"
 
 

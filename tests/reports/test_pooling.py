@@ -76,7 +76,7 @@ def test_different_entries_with_one_label_are_told_apart(stage):
         ("bernoulli", {"task": "lock"}, "bernoulli and lock"),
         ("bernoulli", {"episodes": 5}, "in episodes"),
         ("riverswim", {"set": {"states": 4}}, "in the parameter states"),
-        ("support", {"judge_model": "mock,label=other"}, "in the world's models"),
+        ("support", {"judge_model": "mock,delay=1"}, "in the world's models"),
     ],
 )
 def test_runs_of_different_tasks_are_refused_with_the_difference(stage, task, other, cause):

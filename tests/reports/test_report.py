@@ -12,6 +12,7 @@ from llmpsrl.llm.billing.budget import Spend
 from llmpsrl.llm.model import Place
 from llmpsrl.reports.report import load_report
 
+NUMERIC = {"agents": ["random", "psrl"]}
 BESIDE = {"agents": ["llm-psrl", "psrl"]}
 GREEDY_WARNING = "greedy does as well as psrl"
 
@@ -81,11 +82,11 @@ def test_pairing_finds_a_small_steady_gap_and_a_noisy_one_asks_for_more_trials(s
 
 
 def test_one_trial_and_no_variance_get_no_interval(stage):
-    one = load_report(stage(**BESIDE, trials=1).finish(0, [3]).finish(1, [1]).folder)
+    one = load_report(stage(**NUMERIC, trials=1).finish(0, [3]).finish(1, [1]).folder)
     assert one.to_json()["results"][0]["regret"] == {"mean": 3, "ci95": None}
     assert (one.comparisons[0].p, one.comparisons[0].verdict) == (None, "cannot tell")
     assert "One trial gives no interval" in notes(one)
-    flat = load_report(stage(**BESIDE, trials=3).finish(0, [3] * 3).finish(1, [1] * 3).folder)
+    flat = load_report(stage(**NUMERIC, trials=3).finish(0, [3] * 3).finish(1, [1] * 3).folder)
     assert (flat["psrl"].ci95, flat.comparisons[0].p) == (None, 0.25)
     assert "Every trial scored the same" in notes(flat)
 

@@ -111,6 +111,9 @@ def test_ctrl_c_exits_with_130_and_until_then_the_run_can_only_be_read(cli):
     assert (second.status, "Another process" in second.err) == (2, True)
     assert (reader.status, reader.json["complete"]) == (0, False)
     process.send_signal(signal.SIGINT)
+    assert any("Waiting for replies" in line for line in process.stderr)
+    time.sleep(1.1)  # A press that comes sooner is taken for the same one.
+    process.send_signal(signal.SIGINT)
     _, err = process.communicate(timeout=30)
     assert process.returncode == 130
     assert "llmpsrl resume stopped" in err

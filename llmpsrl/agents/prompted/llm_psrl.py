@@ -1,5 +1,7 @@
 """LLM-PSRL's three prompted roles (Arumugam and Griffiths), and mixes with exact ones."""
 
+import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,18 +16,24 @@ from llmpsrl.agents.prompted import exact_answers
 from llmpsrl.agents.prompted.exact_answers import if_exact
 from llmpsrl.agents.psrl import Policy, ReadablePSRL
 from llmpsrl.bayes.notation import read_belief, write_belief
-from llmpsrl.core.errors import InvalidReply, NoAnswer
+from llmpsrl.core.errors import NoAnswer
 from llmpsrl.core.options import Options
 from llmpsrl.core.protocols import Array, State, Step
 from llmpsrl.families.problem import Hypothesis, Problem, Solvable
 from llmpsrl.families.text import ExactForm
 from llmpsrl.llm.question import Question, Role
+from llmpsrl.llm.replies import BadReply
 
 SAMPLER = Role("sampler", "begin", "draws a hypothesis", templates=("llm-psrl/sampler",))
 PLANNER = Role(
     "planner", "act", "acts as if the hypothesis were true", templates=("llm-psrl/planner",)
 )
 UPDATER = Role("updater", "learn", "rewrites the belief", templates=("llm-psrl/updater",))
+_PLACEHOLDER = re.compile(
+    r"\W*(n/?a|none|null|nil|tbd|unchanged|no changes?|same( as (before|above))?)?\W*",
+    re.IGNORECASE,
+)
+"""A reply like this is no belief, and would wipe out all that is known."""
 
 
 class NewBelief(BaseModel):
@@ -34,7 +42,7 @@ class NewBelief(BaseModel):
 
 def not_empty(text: str) -> str:
     if not text.strip():
-        raise InvalidReply("The answer was empty.")
+        raise BadReply("empty_answer")
     return text.strip()
 
 
@@ -44,7 +52,7 @@ async def prompted_updater(context: PromptedContext, belief: str, steps: Sequenc
         "updater",
         context.template("llm-psrl/updater", belief=belief, steps=[*map(form.show_step, steps)]),
         NewBelief,
-        lambda reply: not_empty(reply.belief),
+        lambda reply: not_empty("" if _PLACEHOLDER.fullmatch(reply.belief) else reply.belief),
         room=form.longest_reply,
         mock=if_exact(exact_answers.update, form, belief, steps),
     )
@@ -118,6 +126,7 @@ def llm_psrl(context: PromptedContext, options: PSRLOptions) -> ReadablePSRL[Any
         if "planner" in exact
         else partial(prompted_planner, context, "llm-psrl/planner"),
         update_each_step=options.update == "step",
+        episodes_left=context.episodes or math.inf,
         write=write,
         read=read,
     )

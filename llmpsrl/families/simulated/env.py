@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from llmpsrl.core.errors import BadInput
 from llmpsrl.core.files import SHIPPED_TASKS
@@ -45,7 +45,7 @@ def read_scenarios(path: Path) -> list[Scenario]:
     """The rows under the header `complaint, fault, fix`."""
     table = read_table(path, _COLUMNS)
     columns = table.find(*_COLUMNS)
-    if len(columns) < len(_COLUMNS):
+    if len(columns) != len(_COLUMNS):
         raise BadInput(f"{path} has no header row with the columns {', '.join(_COLUMNS)}.")
     cells = table.cells[:, columns]
     for row, column in np.argwhere(cells == "")[:1]:
@@ -65,7 +65,9 @@ class Said(BaseModel):
 
 
 class Verdict(BaseModel):
-    reason: str
+    model_config = ConfigDict(json_schema_extra={"required": ["reason", "solved"]})
+
+    reason: str = Field(default_factory=str)
     solved: bool
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from llmpsrl.core.errors import Stopped
 
@@ -11,7 +12,7 @@ from llmpsrl.core.errors import Stopped
 class Spend:
     dollars: float = 0.0
     tokens: float = 0
-    """Tokens of hosted models with no known price. Other tokens are not counted."""
+    """Only those that count against the cap on tokens."""
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(self.dollars + other.dollars, self.tokens + other.tokens)
@@ -29,7 +30,7 @@ class Claim:
 
     worst: Spend
     caution: float = 0.0
-    """Dollars that are held but never charged, until a reply shows what the model costs."""
+    """Dollars that are held but never charged, until replies show what the model costs."""
 
     @property
     def held(self) -> Spend:
@@ -44,6 +45,8 @@ class Budget:
     def __init__(self, cap: Spend, spent: Spend) -> None:
         self.cap = cap
         self.spent = spent
+        self.in_flight: set[asyncio.Task[Any]] = set()
+        """The attempts that are sent and may be billed."""
         self._held = self._largest = Spend()
         self._holders = 0
         self._settled = asyncio.Event()
@@ -95,8 +98,7 @@ class Budget:
             )
         if call.tokens and needed.tokens > self.cap.tokens:
             return CapReached(
-                f"The cap of {self.cap.tokens:,.0f} tokens for models with no known price is "
-                "reached.",
+                f"The cap of {self.cap.tokens:,.0f} tokens is reached.",
                 token_cap=needed.tokens,
             )
         return None

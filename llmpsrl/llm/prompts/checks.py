@@ -35,6 +35,8 @@ def check_template(source: str, shipped: str | None, file: str) -> None:
     for statement in tree.find_all(nodes.Stmt):
         if isinstance(statement, nodes.Include | nodes.Import | nodes.FromImport | nodes.Extends):
             raise BadInput(f"{file}, line {statement.lineno}: a template cannot load another file.")
+    if declared(source, "reason") not in ([], ["yes"], ["no"]):
+        raise BadInput(f"{file}: write {{# reason: yes #}} or {{# reason: no #}}.")
     if shipped is None:
         return
     needs = declared(shipped, "needs")

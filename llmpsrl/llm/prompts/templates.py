@@ -14,7 +14,7 @@ import jinja2
 from llmpsrl.core.errors import BadInput, suggest
 from llmpsrl.core.files import FAMILY_FOLDERS, SHIPPED_PROMPTS, read_text
 from llmpsrl.llm.model import Message
-from llmpsrl.llm.prompts.checks import JINJA, check_template
+from llmpsrl.llm.prompts.checks import JINJA, check_template, declared
 from llmpsrl.llm.question import Template
 
 SUFFIXES = (".jinja", ".j2", ".jinja2", ".txt", ".md")
@@ -95,6 +95,10 @@ class Prompts:
         system = f"{stable.strip()}\n\n{reply_format}".strip()
         return Message("system", system), Message("user", rest)
 
+    def asks_reason(self, prompt: Template | str) -> bool | None:
+        """What a template says in `{# reason: yes #}` or `{# reason: no #}`, if it says so."""
+        return None if isinstance(prompt, str) else _asks_reason(self.sources[prompt.name])
+
     def render(self, name: str, values: Mapping[str, Any]) -> str:
         return self._guarded(name, _compile(self.sources[name]).render, values)
 
@@ -143,6 +147,12 @@ def _find_templates(folder: Path, known: set[str]) -> dict[str, Path]:
 def read_template(file: Path) -> str:
     """Read a template without trailing spaces, which are invisible and change how tags render."""
     return "\n".join(line.rstrip() for line in read_text(file).strip().split("\n")) + "\n"
+
+
+@lru_cache(maxsize=256)
+def _asks_reason(source: str) -> bool | None:
+    said = declared(source, "reason")
+    return said == ["yes"] if said else None
 
 
 @lru_cache(maxsize=256)

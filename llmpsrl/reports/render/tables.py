@@ -108,8 +108,10 @@ def _verdict(comparison: Comparison) -> str:
         said = f"{verdict}; needs about {needed:,} trials"
     elif verdict == "cannot tell" and comparison.p is not None:
         said = f"{verdict}; {'the means are equal' if needed is None else 'the gap is tiny'}"
+    elif verdict == "no verdict":
+        said = f"{verdict}: the mock played"
     else:
-        said = verdict
+        said = f"{verdict}: {comparison.cause}" if comparison.cause else verdict
     return said if comparison.paired else f"{said} (unpaired)"
 
 

@@ -9,7 +9,7 @@ from llmpsrl.core.protocols import Phase
 from llmpsrl.families.family import Traits
 from llmpsrl.families.task import Task
 from llmpsrl.llm.prompts.templates import Prompts
-from llmpsrl.llm.providers.spec import parse_model
+from llmpsrl.llm.providers.spec import identity_of
 from llmpsrl.llm.weighing import Method
 from llmpsrl.runs.config.run_config import Limits
 
@@ -49,6 +49,10 @@ class Entry(BaseModel, frozen=True):
     """The agent in the same run that is this one's code with no model."""
     version: int = 1
     """Of its agent's method."""
+    code: str | None = None
+    """The fingerprint of the user's code that plays it or its roles."""
+    sorts_actions: bool = False
+    """Whether a reply's schema lists actions by name, as in format 1, and not as shuffled."""
     reply_stream: str = ""
     """Entries with the same stream send their models the same seeds."""
     draw_stream: str = ""
@@ -70,10 +74,12 @@ class Entry(BaseModel, frozen=True):
         """A key that is equal for the same agent, models and prompts, in any run."""
         return (
             self.agent,
-            tuple(sorted((role, parse_model(m).identity) for role, m in self.roles.items())),
+            tuple(sorted((role, identity_of(m)) for role, m in self.roles.items())),
             self.prompts_hash,
             self.weighing,
             self.version,
+            self.code,
+            self.sorts_actions,
         )
 
 
@@ -95,6 +101,10 @@ class Experiment(BaseModel, frozen=True):
     version: str
     overrides: tuple[str, ...] = ()
     """What `--set` changed in the task, in short, for titles."""
+    task_code: str | None = None
+    """The fingerprint of the user's code that plays the task or its world."""
+    edits: tuple[str, ...] = ()
+    """The task or the entries whose code was fixed after some trials had finished."""
     audit: bool = False
     """Whether it is an audit, whose trials are probes of single roles and have no regret."""
 

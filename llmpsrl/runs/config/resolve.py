@@ -116,7 +116,8 @@ def _prompt_sets(folders: Sequence[str], base: Prompts) -> dict[str, Prompts]:
 
 def _templates(agent: AgentSpec, task: Task) -> list[str]:
     of_roles = [name for role in agent.roles(task.loaded.problem) for name in role.templates]
-    return [*of_roles, *_world_templates(task), "shared/replies", *task.form.templates]
+    shared = ("shared/replies", "shared/faults")
+    return [*of_roles, *_world_templates(task), *shared, *task.form.templates]
 
 
 def _world_templates(task: Task) -> tuple[str, ...]:

@@ -30,11 +30,15 @@ class Limits(Options):
 
     max_cost: NonNegativeFloat = 5.0
     token_cap: NonNegativeInt = 2_000_000
-    """For hosted models with no known price."""
+    """By default for hosted models with no known price. Any other value binds every model."""
     max_tokens: PositiveInt | None = None
     """A larger output limit, tried last when a model's thinking has used up the usual ones."""
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 32
     workers: Annotated[int, Field(ge=1, le=256)] = 1
+
+    def has_own(self, cap: str) -> bool:
+        """Whether the user chose this cap."""
+        return bool(getattr(self, cap) != Limits.model_fields[cap].default)
 
 
 class RunConfig(Limits):

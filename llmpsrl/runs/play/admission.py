@@ -52,7 +52,8 @@ class Admission:
         self._trends = []
         for entry in experiment.entries:
             models = [*entry.roles.values(), *experiment.world.values()]
-            guess = sum((meter_of(model).expected(_GUESSED_CALL) for model in models), Spend())
+            meters = (meter_of(model, experiment.limits) for model in models)
+            guess = sum((meter.expected(_GUESSED_CALL) for meter in meters), Spend())
             self._trends.append(_Trend(guess * (1 / max(1, len(models)))))
         self._made: dict[tuple[int, int], int] = {}
         """The calls so far of each running (entry, trial), in the order in which they began."""
@@ -79,8 +80,8 @@ class Admission:
     def answered(self, call: Call) -> None:
         entry, trial, episode = call.place[:3]
         if (entry, trial) in self._made:
-            spend = meter_of(call.model).spend(call.cost, call.reply.usage.total)
-            self._trends[entry].add(episode, spend)
+            meter = meter_of(call.model, self._experiment.limits)
+            self._trends[entry].add(episode, meter.spend(call.cost, call.reply.usage.total))
             self._made[entry, trial] += 1
             self._paces[entry, trial] = self._made[entry, trial] / (episode + 1)
             self._unreviewed += 1

@@ -12,6 +12,7 @@ from llmpsrl.runs.config.experiment import Entry, Experiment
 from llmpsrl.runs.play.dry_run import MockTrial, play_on_mock
 
 _MORE_SEEDS = 4
+_MOST_CALLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,11 @@ async def check_task(experiment: Experiment) -> TaskCheck:
 
 
 def try_prompts(experiment: Experiment) -> None:
-    """Render the user's templates once. A run stores them, so a fault must be found before it."""
+    """Try the user's templates for a whole trial, since a run stores them with any fault."""
     for index, entry in enumerate(experiment.entries):
         if entry.roles and experiment.prompts_of(entry).files:
             try:
-                wait_for(_check_entry(experiment, index, calls=0, lenient=True))
+                wait_for(_check_entry(experiment, index, calls=_MOST_CALLS, lenient=True))
             except TemplateFault:
                 raise
             except BadInput:

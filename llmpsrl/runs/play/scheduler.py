@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from functools import partial
 from itertools import repeat
 
-from llmpsrl.core.errors import LlmpsrlError, Stopped
+from llmpsrl.core.errors import BadInput, CodeError, LlmpsrlError, Stopped
 from llmpsrl.llm.billing.budget import CapReached
 from llmpsrl.llm.model import Place
 from llmpsrl.runs.config.experiment import Experiment
@@ -20,6 +20,9 @@ from llmpsrl.runs.play.journal import CaughtUp, Diverged, TrialJournal
 from llmpsrl.runs.play.recorder import Gate
 from llmpsrl.runs.play.trial import PlayTrial
 from llmpsrl.runs.store.writer import RunWriter
+
+CODE_ERROR = "code error"
+"""The key under which a run stores whether an error in a user's code last stopped it."""
 
 
 class Scheduler:
@@ -184,6 +187,8 @@ class Scheduler:
             reason = error.with_remedy()
             for limit, least in error.needs.items():
                 self.needs[limit] = max(least, self.needs.get(limit, 0))
+        if isinstance(error, CodeError | BadInput):
+            self._store.set_meta(CODE_ERROR, True)
         if isinstance(error, CapReached):
             # The other capped entries stop too: their further trials could not be compared.
             entries += filter(self._admission.is_capped, range(len(self._experiment.entries)))

@@ -68,6 +68,7 @@ async def begin_trial(
         note=journal.note,
         weigh=entry.weighing and Weigher(asker, entry.weighing, warn, on_weighed),
         stated_belief=task.belief,
+        sorts_actions=entry.sorts_actions,
     )
     agent = parse_agent(entry.agent).build(context)
     journal.record(TrialBegan, form.description, form.scene())

@@ -1,6 +1,7 @@
 """Guided PSRL, and two agents that give more of its steps to code: `llm-prior` and `no-model`."""
 
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, ClassVar, Literal
@@ -74,6 +75,9 @@ class GuidedPSRL(ReadablePSRL[Belief]):
     async def begin_episode(self) -> None:
         await self.prepare()
         await super().begin_episode()
+
+    def include(self, actions: Collection[str], tried: Counter[str]) -> None:
+        self.belief = prior.with_actions(self.belief, actions, tried)
 
     def edit_belief(self, text: str) -> None:
         super().edit_belief(text)

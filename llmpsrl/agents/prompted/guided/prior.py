@@ -1,9 +1,11 @@
 """Where a structured belief comes from: a person's text, or a model's draft of the prose prior."""
 
 import copy
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from statistics import fmean
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -104,6 +106,33 @@ def _check_names(stated: Collection[str], known: Collection[str], kind: str) -> 
         if name not in known:
             shown = shorten(name, 60)
             raise BadInput(f"'{shown}' is none of this task's {kind}. {suggest(name, known)}")
+
+
+def with_actions(belief: Belief, actions: Collection[str], tried: Counter[str]) -> Belief:
+    """Each action gets a vague prior, in every table that has unknowns named after actions.
+
+    If no table has, the rates or else the quantities take the actions that were tried more than
+    once. Free text seldom is.
+    """
+    belief = copy.deepcopy(belief)
+    tables: list[dict[str, Any]] = [belief.rates, belief.quantities, belief.frequencies]
+    by_action = [table for table in tables if any(n in actions or n in tried for n in table)]
+    for table in by_action or [table for table in tables[:2] if table][:1]:
+        vague = _vague(list(table.values()))
+        for action in actions:
+            if by_action or tried[action] > 1:
+                table.setdefault(action, copy.copy(vague))
+    return belief
+
+
+def _vague(others: list[Any]) -> Rate | Quantity | dict[str, float]:
+    if isinstance(others[0], Rate):
+        return Rate(1, 1)
+    if isinstance(others[0], Quantity):
+        means, noise = [each.mean for each in others], max(each.noise for each in others)
+        spread = max(noise, max(means) - min(means), *(each.sd for each in others))
+        return Quantity(fmean(means), spread, noise)
+    return {outcome: 1.0 for counts in others for outcome in counts}
 
 
 async def draft(context: PromptedContext, role: str, belief: Belief) -> Belief:

@@ -133,7 +133,7 @@ def _apply(
 ) -> Belief:
     for key, table in _counted(belief).items():
         reported = len(getattr(reply, key, ()))
-        if named and reported > len(actions):
+        if named and table and reported != len(actions):
             raise complain(context.form, "one_each", key, actions)
         if not named and reported < len(tried := _tried(actions, table)):
             raise complain(context.form, "one_each", key, tried)
