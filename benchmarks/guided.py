@@ -43,12 +43,11 @@ RUNS = {
     "things-3b": Run("things", [GUIDED], LARGE, 100),
     "things-360m": Run("things", [GUIDED, f"{GUIDED},planner=exact"], SMALL, 100),
     "things-1.7b": Run("things", [GUIDED], MEDIUM, 100),
-    "stated-3b": Run("wordle-themes", ["llm-prior,weights=stated"], LARGE, 24),
-    "things-naive": Run("things", ["naive"], f"{LARGE},max_tokens=200", 12),
-    "things-paper": Run("things", ["llm-psrl"], f"{LARGE},max_tokens=300", 12),
+    "stated-3b": Run("wordle-themes", ["llm-prior,weights=stated"], LARGE, 16),
+    "things-naive": Run("things", ["naive"], f"{LARGE},max_tokens=200", 8),
+    "things-paper": Run("things", ["llm-psrl"], f"{LARGE},max_tokens=300", 8),
     "wordle-135m": Run("wordle", ["llm-prior"], TINY, 1000),
     "themes-135m": Run("wordle-themes", ["llm-prior"], TINY, 1000),
-    "lock-3b": Run("lock", [GUIDED], LARGE, 24),
 }
 
 
