@@ -62,7 +62,7 @@ def test_a_planted_fault_is_named_and_the_other_roles_are_cleared(task, agent, r
     assert audit.weakest == role
     assert {v for name, v in verdicts(audit).items() if name != role} <= {"sound", "code"}
     assert audit[role].examples
-    assert repr(audit).endswith(f"Weakest role: the {role}.")
+    assert repr(audit).rpartition("\n\n")[2].startswith(f"Weakest role: the {role}.")
 
 
 @pytest.mark.parametrize(

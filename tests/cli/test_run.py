@@ -211,7 +211,7 @@ def test_an_odd_task_file_gets_its_real_fault(cli, task, words):
 
 def test_the_demo_is_a_real_model_s_run_that_opens_anywhere_and_is_never_changed(cli):
     before = (DEMO / "run.sqlite").read_bytes()
-    guided, exact = cli("report", "demo", "--json").json["results"]
+    guided, _, exact = cli("report", "demo", "--json").json["results"]
     assert guided["model"].startswith("hf:HuggingFaceTB/SmolLM3-3B")
     assert (guided["regret"]["mean"], exact["regret"]["mean"]) == pytest.approx((50 / 12, 28 / 12))
     assert "is a recording" in cli("resume", "demo", "--trials", 20).err
