@@ -43,6 +43,8 @@ class AgentSpec:
             why = ""
             if self.kind.textual and not problem.fits_in_prompt:
                 why = ": one hypothesis about it is too long for a model to write"
+            elif self.name in fitting(problem):
+                why = " with these options"
             raise BadInput(f"{self.text} does not fit this task{why}. These do: {others}.")
         roles = self.kind.roles(problem, self.options)
         prompted = [role.name for role in roles if role.prompted]

@@ -66,8 +66,8 @@ def _is_main_block(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test)
 
 
-def _changes(node: ast.AST) -> Iterator[str | None]:
-    """The names that a top-level statement binds or changes."""
+def _changes(node: ast.AST) -> Iterator[str]:
+    """The names that a top-level statement binds, or may change in place."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             yield node.name
@@ -75,13 +75,20 @@ def _changes(node: ast.AST) -> Iterator[str | None]:
             yield node.asname or node.name.partition(".")[0]
         case ast.Name(ctx=ast.Store()):
             yield node.id
-        case ast.Attribute(ast.Name(name), ctx=ast.Store()):
-            yield name
-        case ast.Subscript(ast.Name(name), ctx=ast.Store()):
-            yield name
+        case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+            yield _owner(node)
+        case ast.Expr(ast.Call(ast.Attribute() as method)):
+            yield _owner(method)
         case _:
             for child in ast.iter_child_nodes(node):
                 yield from _changes(child)
+
+
+def _owner(node: ast.AST) -> str:
+    """The name at the start of `a.b[c].d`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def _imported(statement: ast.stmt, module: ModuleType) -> Iterator[ModuleType]:

@@ -18,7 +18,7 @@ from llmpsrl.llm.ask import Asker
 from llmpsrl.llm.model import OPTION, MockCall, Scoring
 from llmpsrl.llm.prompts.templates import TemplateFault
 from llmpsrl.llm.providers.spec import ModelSpec
-from llmpsrl.llm.question import Question, Template, one_of
+from llmpsrl.llm.question import Question, Template, one_of, schema_of
 from llmpsrl.llm.replies import match_label
 
 Method = Literal["scored", "stated"]
@@ -121,13 +121,23 @@ class Weigher:
             Weights,
             read,
             constraints={
-                "weights": {"minItems": len(options), "maxItems": len(options)},
+                "weights": {
+                    "minItems": len(options),
+                    "maxItems": len(options),
+                    "prefixItems": list(map(_item_schema, options)),
+                },
                 "weights.*.option": one_of(options),
             },
             room=sum(_TOKENS_AN_OPTION + len(option) // 3 for option in options),
             mock=partial(_mock_reply, weighing, options),
         )
         return await self.asker(question)
+
+
+def _item_schema(option: str) -> dict[str, Any]:
+    """Where it is enforced, a model can neither repeat an option nor leave one out."""
+    schema = schema_of(Weight)[0]
+    return {**schema, "properties": {**schema["properties"], "option": {"const": option}}}
 
 
 def choose_method(wanted: str, models: Sequence[ModelSpec], beside: Sequence[ModelSpec]) -> Method:

@@ -125,4 +125,5 @@ def test_open_tasks_are_drafted_once_and_played(task):
     drafts = [call for call in played.calls() if "DraftRate" in call.messages[0].text]
     assert [call.place.episode for call in drafts] == [0]
     assert played.reasons == []
+    assert not any(call.fault for call in played.calls())
     assert played.scores().abandoned.sum() == 0

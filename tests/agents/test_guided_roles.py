@@ -30,7 +30,7 @@ class Script:
         self.replies, self.requests, self.notes = list(replies), [], []
         stored, prompts = load_task(task, {})[0], Prompts.shipped()
         problem = stored.loaded.problem
-        labels = tuple("ABCDE") if task == "bernoulli" else ()
+        labels = tuple("ABCDE") if task == "bernoulli" else getattr(problem, "items", ())
         self.form = stored.form(problem, Setting("", prior, Briefing(labels), prompts))
         cast = dict.fromkeys(("sampler", "planner", "updater"), Backend(self, "script", (99, 99)))
         asker = Asker(0, prompts, cast, self)
@@ -236,6 +236,8 @@ async def test_a_stated_belief_needs_no_draft():
         ("bernoulli", 'rate "b": Beta(1, 2)', "Did you mean 'B'"),
         ("bernoulli", 'candidate "B": 1', "none of this task's candidates"),
         ("bernoulli", 'lacks "B"', "no hidden string"),
+        ("things", 'ruled out "dolphn"', "Did you mean 'dolphin'"),
+        ("things", 'rate "x": Beta(1, 1)', "none of this task's rates"),
         ("lock", 'candidate "12": 1', "not exactly 3"),
         ("lock", 'position 1 is "1"\nlacks "1"', "Nothing meets all"),
     ],

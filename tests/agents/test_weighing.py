@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import llmpsrl
+from llmpsrl.agents.prompted.guided.sampler import Luck
 from llmpsrl.core.errors import BadInput
 from llmpsrl.families.guessing.problem import word_marks
 from llmpsrl.llm.model import MockCall
@@ -106,6 +107,21 @@ def test_equal_weights_play_exactly_as_the_control_on_a_short_list():
     played = play(task, "llm-prior", stating(lambda option: 7), trials=30)
     assert played.totals(0).tolist() == played.totals(1).tolist()
     assert played.calls()
+
+
+def test_equal_weights_play_exactly_as_the_control_where_only_a_sample_is_weighed():
+    played = play("wordle", "llm-prior", stating(lambda option: 7), trials=10)
+    assert played.totals(0).tolist() == played.totals(1).tolist()
+
+
+def test_a_draw_from_a_weighed_sample_follows_its_weights():
+    rng, weights, wins = np.random.default_rng(0), np.array([1.0, 1, 4]), np.zeros(3)
+    for seed in range(3000):
+        luck, sampled = Luck(rng.random(1), seed), np.zeros(3)
+        sampled[luck.subset(3, 2)] = 1
+        wins[luck.race(weights * sampled)] += 1
+    heavy = 2 / 3 * 4 / 5
+    assert wins / 3000 == pytest.approx([(1 - heavy) / 2, (1 - heavy) / 2, heavy], abs=0.025)
 
 
 def test_a_model_that_reads_nothing_does_no_better_than_the_control():

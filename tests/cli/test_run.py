@@ -213,6 +213,6 @@ def test_the_demo_is_a_real_model_s_run_that_opens_anywhere_and_is_never_changed
     before = (DEMO / "run.sqlite").read_bytes()
     guided, _, exact = cli("report", "demo", "--json").json["results"]
     assert guided["model"].startswith("hf:HuggingFaceTB/SmolLM3-3B")
-    assert (guided["regret"]["mean"], exact["regret"]["mean"]) == pytest.approx((50 / 12, 28 / 12))
+    assert (guided["regret"]["mean"], exact["regret"]["mean"]) == pytest.approx((69 / 24, 77 / 24))
     assert "is a recording" in cli("resume", "demo", "--trials", 20).err
     assert [file.read_bytes() for file in DEMO.iterdir()] == [before]

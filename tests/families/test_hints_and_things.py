@@ -37,6 +37,11 @@ def test_each_trial_shows_the_hint_of_its_secret():
     assert len(shown) >= 5
 
 
+def test_hinted_words_that_repeat_a_letter_can_be_left_out():
+    hinted = load_task("wordle-themes", {"repeats": False})[0].loaded.problem.hinted
+    assert {len(set(word)) for words in hinted.values() for word in words} == {5}
+
+
 def test_psrl_cannot_read_the_hint():
     told = play("wordle-themes", "psrl", trials=50, set={"hint": "It is wet."})
     assert told.totals().tolist() == play("wordle-themes", "psrl", trials=50).totals().tolist()

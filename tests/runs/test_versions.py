@@ -76,6 +76,8 @@ def run(agent="random", **options):
         (("STEP = 1", "STEP = 2"), True),
         (("def actor", "Task.actions = []\ndef actor"), True),
         (("1", "10", "settings.py"), True),
+        (("def actor", "Task.actions.append('c')\ndef actor"), True),
+        (("def actor", "Task.actions[0] = 'c'\ndef actor"), True),
         (("UNUSED = 1", "UNUSED = 2"), False),
         (("STEP = 5", "STEP = 6"), False),
         (('return "a"', 'return "b"'), False),

@@ -106,7 +106,9 @@ class GuessingParameters(Parameters):
         for hint, words in hints.items():
             if not hint.strip():
                 raise ValueError("a hint is empty")
-            if unknown := [word for word in words if word not in possible]:
+            if not (playable := self._playable(words)):
+                raise ValueError(f"repeats = false leaves no secret for the hint '{hint}'")
+            if unknown := [word for word in playable if word not in possible]:
                 raise ValueError(f"'{unknown[0]}' has a hint, and is not a possible secret")
 
     def _check_secret(self, secret: str) -> None:
@@ -168,7 +170,7 @@ class GuessingParameters(Parameters):
             listed=self.secrets is not None,
             show_secrets=self.show_secrets,
             vocabulary=np.array(self._playable(sorted(self._known))) if self.dictionary else None,
-            hinted=self.hints or {},
+            hinted={hint: self._playable(words) for hint, words in (self.hints or {}).items()},
         )
 
         def environment(seed: int, trials: range, _: object) -> "GuessingEnvironment":
@@ -200,7 +202,7 @@ def _cleaned(
         left_out["hints"] += dropped
     if hinted and not given.keys() & {"secrets", "alphabet"}:
         secrets = [word for words in cleaned["hints"].values() for word in words]
-        lists = {"secrets": listed_words("The list 'hints'", secrets), **lists}
+        lists = {"secrets": listed_words("The words of all the hints", secrets), **lists}
     for key, each in lists.items():
         cleaned[key], left_out[key] = each.cleaned(length, alphabet)
         length = len(cleaned[key][0])

@@ -124,6 +124,7 @@ class GuessingForm(ExactForm):
             "length": problem.length,
             "counts_only": problem.counts_only,
             "possible": problem.size,
+            "hint": self.setting.briefing.text,
         }
 
     def sketch(self, step: Step, posterior: PossibleSecrets) -> dict[str, Any]:

@@ -20,7 +20,7 @@ del JINJA.filters["random"], JINJA.globals["lipsum"]
 
 def declared(shipped: str, kind: str) -> list[str]:
     """The names that a shipped template lists under `needs`, `offers` or `fields`."""
-    listed = re.search(rf"{{# {kind}:(.*?)#}}", shipped, re.DOTALL)
+    listed = re.search(rf"{{#-?\s*{kind}:(.*?)#}}", shipped, re.DOTALL)
     return re.findall(r"\w+", listed[1]) if listed else []
 
 

@@ -44,7 +44,6 @@ class SharedScores:
             "scored": [pattern.replace(OPTION, "…") + ending for ending in endings],
             "options": len(options),
             "highest log-odds" if endings[1:] else "highest log-probabilities": highest,
-            "stored as": key,
         }
         return Reply(json.dumps(summary, ensure_ascii=False), usage, self._stored(key)[0])
 

@@ -2,11 +2,12 @@
 
 import re
 from itertools import groupby
+from textwrap import wrap
 
 from textual.content import Content
 
 from llmpsrl.bayes.constraints import ABSENT, ELSEWHERE, IN_PLACE
-from llmpsrl.core.text import printable
+from llmpsrl.core.text import printable, shorten
 from llmpsrl.runs.events import Abandoned, Stepped
 from llmpsrl.tui.boards.tiles import Look, Tile, TileRow, draw_game, legend
 from llmpsrl.tui.state.trial import TrialState
@@ -26,7 +27,10 @@ def draw_guessing(trial: TrialState, width: int, height: int, face_down: int = 0
         _row(trial, episode, played.get(episode, []), face_down)
         for episode in range(first, min(episodes, first + _MOST_ROWS))
     ]
-    lines = draw_game(rows, printable(trial.scene["alphabet"]), _keys(rows), width, height)
+    hint = shorten(printable(trial.scene.get("hint", "")), max(10, 2 * width - 10))
+    lines = [Content.styled(line, "bold").center(width) for line in wrap(hint, max(1, width))]
+    alphabet = printable(trial.scene["alphabet"])
+    lines += draw_game(rows, alphabet, _keys(rows), width, height - len(lines))
     if height - len(lines) > 0 and width > legend().cell_length:
         lines.append(legend().center(width))
     return lines

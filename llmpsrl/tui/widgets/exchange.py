@@ -13,7 +13,8 @@ _LONGEST = 200_000
 
 
 def write_messages(messages: Iterable[Message]) -> Content:
-    parts = (lines(plain(f"── {who}", KEY), plain(text, limit=_LONGEST)) for who, text in messages)
+    said = (message for message in messages if message.text)
+    parts = (lines(plain(f"── {who}", KEY), plain(text, limit=_LONGEST)) for who, text in said)
     return Content("\n\n").join(parts)
 
 

@@ -166,7 +166,9 @@ def _sampler_role(problem: Problem, options: NoModelOptions) -> Role:
         return SAMPLER.by_code()
     if answers_of(problem) is not None:
         templates = (sampler.TEMPLATE, WORDING)
-        return replace(SAMPLER, templates=templates, weighs=True, doer=f"model weighs, {code}")
+        what = "" if isinstance(problem, Guessing) else " a prior that is in prose, if any"
+        doer = f"model weighs{what}, {code}"
+        return replace(SAMPLER, templates=templates, weighs=True, doer=doer)
     if not _is_counted(problem):
         return replace(
             SAMPLER, templates=(proposals.TEMPLATE, FAULTS), doer=f"model proposes, {code}"

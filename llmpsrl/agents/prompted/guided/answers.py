@@ -33,6 +33,8 @@ def _count_actions(answer: dict[str, Any], shown: Mapping[str, Any]) -> dict[str
     if "events" in answer:
         tried = (step for step in shown["steps"] if step.action in shown["rates"])
         answer["events"] = [{"name": step.action, "success": step.reward > 0} for step in tried]
+    for seen in answer.get("outcomes", ()):
+        seen["outcome"] = next(iter(shown["frequencies"][seen["name"]]))
     if "values" in answer:
         tried = (step for step in shown["steps"] if step.action in shown["quantities"])
         answer["values"] = [{"name": step.action, "value": step.reward} for step in tried]

@@ -71,15 +71,18 @@ def read(form: TextForm, text: str) -> Belief:
     except InvalidReply as invalid:
         raise BadInput(f"A candidate in the belief is not possible. {invalid}") from None
     answers = answers_of(form.problem)
-    if answers is not None and (unknown := belief.candidates.keys() - set(answers.tolist())):
-        raise BadInput(f"The candidate '{min(unknown)}' in the belief is not a possible answer.")
+    if answers is not None:
+        # A guess that is spelt freely may be ruled out without being a possible answer.
+        stated = [*belief.candidates, *(() if form.spelling else belief.ruled_out)]
+        _check_names(stated, dict.fromkeys(answers.tolist()), "answers")
     if form.spelling and belief.constraints.is_contradictory(form.spelling):
         raise BadInput("Nothing meets all the constraints in the belief. Remove the wrong one.")
     public = form.public_belief()
     if public.candidates and not belief.candidates:
         left = public.candidates.keys() - set(belief.ruled_out)
         belief.candidates = {name: w for name, w in public.candidates.items() if name in left}
-    return _completed(belief, public) if public.has_numbers or form.spelling else belief
+    named = public.has_numbers or form.spelling or answers is not None
+    return _completed(belief, public) if named else belief
 
 
 def _completed(belief: Belief, public: Belief) -> Belief:

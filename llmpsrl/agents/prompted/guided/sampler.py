@@ -32,6 +32,37 @@ class Posterior(NamedTuple):
     """The index of each name among the task's answers, if those are listed."""
 
 
+class Luck(NamedTuple):
+    """The random numbers of one episode. They are the same with and without a model.
+
+    So with equal weights a model plays exactly as the control, even if it weighs only a sample.
+    """
+
+    uniform: Array
+    seed: int
+
+    def index(self, count: int) -> int:
+        """The control's choice among so many."""
+        return int(self.uniform[0] * count)
+
+    def subset(self, count: int, size: int) -> Array:
+        """The indices of a random sample that holds the control's choice."""
+        order, first = np.random.default_rng(self.seed).permutation(count), self.index(count)
+        return np.sort([first, *order[order != first][: size - 1]])
+
+    def race(self, weights: Array) -> int:
+        """A draw from the weights of a `subset`, in which the others have 0.
+
+        Each gets an exponential time, and the least time over weight wins. The control's choice
+        is a random one of them, so it can be given the least time.
+        """
+        runners = np.flatnonzero(weights)
+        times = np.random.default_rng([self.seed, 1]).exponential(size=len(runners))
+        places = [times.argmin(), runners.searchsorted(self.index(len(weights)))]
+        times[places] = times[places[::-1]]
+        return int(runners[(times / weights[runners]).argmin()])
+
+
 class Sampler:
     """The sampler of one trial. It keeps the weights that the model has given."""
 
@@ -46,10 +77,13 @@ class Sampler:
     async def sample(self, belief: Belief) -> Hypothesis:
         form, rng = self._context.form, self._context.rng
         if belief.candidates or self._answers is not None:
-            uniform, posterior = rng.random(1), await self._posterior(belief)
+            luck = self._luck()
+            posterior = await self._posterior(belief, luck)
             weights = posterior.weights * np.nan_to_num(posterior.model_weights)
             self._note(posterior.names, weights)
-            chosen = str(posterior.names[draw(weights[None], uniform)[0]])
+            in_part = np.isnan(posterior.model_weights).any()
+            at = luck.race(weights) if in_part else draw(weights[None], luck.uniform)[0]
+            chosen = str(posterior.names[at])
             belief = replace(belief, candidates={chosen: 1.0}, ruled_out=[])
         hypothesis = form.draw(belief, rng)
         self._context.note("hypothesis", form.show_hypothesis(hypothesis))
@@ -57,19 +91,20 @@ class Sampler:
 
     async def most_informative(self, belief: Belief) -> Array:
         """The actions of the episode that tells most about the answer, `(horizon, ...)`."""
-        problem, uniform = self._context.problem, self._context.rng.random(1)
+        problem, luck = self._context.problem, self._luck()
         assert isinstance(problem, ListsAnswers) and problem.public is not None
-        names, weights, model_weights, rows = await self._posterior(belief)
+        names, weights, model_weights, rows = await self._posterior(belief, luck)
         assert rows is not None
         model_weights = np.nan_to_num(model_weights, nan=float(np.nanmean(model_weights)))
         self._note(names, weights * model_weights)
         tempered = weights * (model_weights / model_weights.max()) ** _TEMPERING
         plans = _best_plans(problem.public, rows.tobytes(), tempered.tobytes())
-        return np.asarray(problem.public.plans()[plans[int(uniform[0] * len(plans))]])
+        return np.asarray(problem.public.plans()[plans[luck.index(len(plans))]])
 
-    async def _posterior(self, belief: Belief) -> Posterior:
-        # Drawn even if it is not used, so that later draws are the same with and without a model.
-        seed = int(self._context.rng.integers(2**63))
+    def _luck(self) -> Luck:
+        return Luck(self._context.rng.random(1), int(self._context.rng.integers(2**63)))
+
+    async def _posterior(self, belief: Belief, luck: Luck) -> Posterior:
         answers, listed = self._answers, fitting(belief)
         if answers is None:
             names = np.array(list(belief.candidates))
@@ -83,10 +118,10 @@ class Sampler:
             rows = _best_fitting(answers, belief)
             weights = np.ones(len(rows))
         written = bool(listed and self._context.form.spelling)
-        model_weights = np.ones(len(rows)) if written else await self._weighed(rows, seed)
+        model_weights = np.ones(len(rows)) if written else await self._weighed(rows, luck)
         return Posterior(answers[rows], weights / weights.max(), model_weights, rows)
 
-    async def _weighed(self, rows: Array, seed: int) -> Array:
+    async def _weighed(self, rows: Array, luck: Luck) -> Array:
         """The model's prior weights. The prompt holds no feedback, so they stay valid."""
         weigh, answers, form = self._weigh, self._answers, self._context.form
         if weigh is None or answers is None or len(rows) == 1:
@@ -94,7 +129,7 @@ class Sampler:
         if np.isnan(self._known[rows]).any():
             asked = np.arange(len(answers)) if len(answers) <= weigh.limit else rows
             if len(asked) > weigh.limit:
-                asked = np.sort(np.random.default_rng(seed).permutation(asked)[: weigh.limit])
+                asked = asked[luck.subset(len(asked), weigh.limit)]
             prompt = self._context.template(
                 TEMPLATE,
                 setting=form.setting.description,
@@ -112,7 +147,8 @@ class Sampler:
         chances = weights / weights.sum()
         first = np.argsort(-chances, kind="stable")[:_SHOWN]
         shown = (f"{names[at]} {100 * chances[at]:.3g}%" for at in first if chances[at])
-        self._context.note("weights", f"Likeliest of {len(names):,}: {', '.join(shown)}")
+        among = f"{np.count_nonzero(chances):,} drawn from " * (not chances.all())
+        self._context.note("weights", f"Likeliest of {among}{len(names):,}: {', '.join(shown)}")
 
 
 def _best_fitting(names: Array, belief: Belief) -> Array:
