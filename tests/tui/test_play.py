@@ -265,3 +265,13 @@ async def test_no_window_is_too_small(open_app):
             for size in [(40, 12), (3, 2), (80, 24)]:
                 await person.pilot.resize_terminal(*size)
             await person.sees(shown)
+
+
+async def test_a_game_shows_its_hint_and_weights_and_hides_its_control(open_app):
+    async with open_app() as person:
+        await person.start_paused(task="wordle-themes", agent="llm-prior")
+        await person.step(2)
+        trial = person.screen.game.trial
+        await person.sees(trial.scene["hint"], "Likeliest of 40 drawn from")
+        assert trial.scene["hint"].startswith("The secret is")
+        assert [step.entry for step in trial.steps] == [0]

@@ -41,13 +41,13 @@ class Luck(NamedTuple):
     uniform: Array
     seed: int
 
-    def index(self, count: int) -> int:
+    def choice(self, count: int) -> int:
         """The control's choice among so many."""
         return int(self.uniform[0] * count)
 
     def subset(self, count: int, size: int) -> Array:
         """The indices of a random sample that holds the control's choice."""
-        order, first = np.random.default_rng(self.seed).permutation(count), self.index(count)
+        order, first = np.random.default_rng(self.seed).permutation(count), self.choice(count)
         return np.sort([first, *order[order != first][: size - 1]])
 
     def race(self, weights: Array) -> int:
@@ -58,7 +58,7 @@ class Luck(NamedTuple):
         """
         runners = np.flatnonzero(weights)
         times = np.random.default_rng([self.seed, 1]).exponential(size=len(runners))
-        places = [times.argmin(), runners.searchsorted(self.index(len(weights)))]
+        places = [times.argmin(), runners.searchsorted(self.choice(len(weights)))]
         times[places] = times[places[::-1]]
         return int(runners[(times / weights[runners]).argmin()])
 
@@ -99,7 +99,7 @@ class Sampler:
         self._note(names, weights * model_weights)
         tempered = weights * (model_weights / model_weights.max()) ** _TEMPERING
         plans = _best_plans(problem.public, rows.tobytes(), tempered.tobytes())
-        return np.asarray(problem.public.plans()[plans[luck.index(len(plans))]])
+        return np.asarray(problem.public.plans()[plans[luck.choice(len(plans))]])
 
     def _luck(self) -> Luck:
         return Luck(self._context.rng.random(1), int(self._context.rng.integers(2**63)))
