@@ -268,7 +268,7 @@ async def test_no_window_is_too_small(open_app):
 
 
 async def test_a_game_shows_its_hint_and_weights_and_hides_its_control(open_app):
-    async with open_app() as person:
+    async with open_app(size=(160, 45)) as person:
         await person.start_paused(task="wordle-themes", agent="llm-prior")
         await person.step(2)
         trial = person.screen.game.trial
