@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 from textual import events
+from textual.widgets import Static
 
 from llmpsrl.tui.app import LlmpsrlApp, stop_runs
 
@@ -30,7 +31,8 @@ class Person:
         return " ".join(" ".join(self.lines).split())
 
     def panel(self, name):
-        return self.screen.query_one(f"#{name} > Static").content.plain
+        (body,) = self.screen.query_one(f"#{name}").children
+        return (body.content if isinstance(body, Static) else body.render()).plain
 
     async def until(self, condition, seconds=30):
         deadline = time.monotonic() + seconds

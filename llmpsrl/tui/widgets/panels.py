@@ -40,9 +40,11 @@ class Panel(VerticalScroll, inherit_bindings=False):
         Binding("pagedown", "page_down", show=False),
     ]
 
-    def __init__(self, title: str = "", id: str | None = None) -> None:
+    def __init__(self, title: str = "", id: str | None = None, body: Widget | None = None) -> None:
+        """`body` takes the place of the text."""
         super().__init__(id=id)
-        self._body = Static()
+        self._static = Static()
+        self._body = body or self._static
         self._text = Content()
         self._title = Content()
         self.retitle(Content.styled(title, "bold"))
@@ -59,7 +61,7 @@ class Panel(VerticalScroll, inherit_bindings=False):
         if text.is_same(self._text):
             return False
         self._text = text
-        self._body.update(text)
+        self._static.update(text)
         return True
 
     def scroll_to_line(self, number: int) -> None:
@@ -86,7 +88,7 @@ class Canvas(Widget):
 
     def draw(self, drawing: Drawing) -> None:
         self._drawing = drawing
-        self.refresh()
+        self.refresh(layout=self.styles.is_auto_height)
 
     def render(self) -> Content:
         return lines(*self._drawing(*self.size))

@@ -36,7 +36,7 @@ class TrialView(Horizontal):
         #exact { height: auto; max-height: 3; }
         #hypothesis { height: auto; max-height: 4; }
         #action { height: auto; min-height: 3; max-height: 5; }
-        #score { height: auto; }
+        #score, #score Canvas { height: auto; }
     }
     Screen.-wide TrialView > #stage { width: 45%; max-width: 70; }
     Screen.-wide.-tall TrialView {
@@ -53,7 +53,9 @@ class TrialView(Horizontal):
         super().__init__()
         self._animated = animated
         self._canvas = Canvas()
-        self._panels = {name: Panel(id=name) for name in _SIDE}
+        self._scores = Canvas()
+        self._panels = {name: Panel(id=name) for name in _SIDE if name != "score"}
+        self._panels["score"] = Panel(id="score", body=self._scores)
         self._panels["transcript"] = Panel("Steps", id="transcript")
         self._trial: TrialState | None = None
         self._steps_shown = self._face_down = 0
@@ -94,8 +96,7 @@ class TrialView(Horizontal):
         exact = _exact(trial, roomy=self.screen.has_class("-wide", "-tall"))
         self._panels["exact"].display = exact is not None
         self._panels["exact"].show(exact or Content())
-        self._show_scores()
-        self.call_after_refresh(self._show_scores)
+        self._scores.draw(lambda width, _: [write_scores(trial, width)])
         self.show_work(*self._working)
 
     def show_work(self, role: str | None, doing: str = "") -> None:
@@ -111,12 +112,6 @@ class TrialView(Horizontal):
             by = (f" · {role} {doing}".rstrip(), KEY) if working else (idle, MUTED)
             self._panels[name].retitle(Content.assemble(title, by).rstrip())
             self._panels[name].set_class(working, "-working")
-
-    def _show_scores(self) -> None:
-        """The bars need the panel's width, which is known only after layout."""
-        if self._trial and self.is_attached:
-            score = self._panels["score"]
-            score.show(write_scores(self._trial, score.size.width))
 
     def _turn_later(self) -> None:
         if self._turning:
