@@ -84,9 +84,9 @@ class Asker:
         messages = prompt = self.prompts.messages(question.prompt, schema_text)
         values = {} if isinstance(question.prompt, str) else question.prompt.variables
         enforced = narrowed(schema, question.constraints) if question.constraints else schema
-        failures = 0
+        failures, (first, largest) = 0, backend.output_limits
         while True:
-            limit = self._limits.get(role, backend.output_limits[0])
+            limit = self._limits.get(role, max(first, min(question.room, largest)))
             place = self.journal.next_place(role)
             seed = derive(self.seed, backend.stream, *place[1:]) % 2**31
             request = Request(
