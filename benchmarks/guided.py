@@ -14,7 +14,6 @@ from llmpsrl.reports import wording
 SEED = 2027
 """No prompt or constant was developed on it."""
 GUIDED, INFORMATION = "llm-psrl-guided", "llm-prior,explore=information"
-TINY = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 SMALL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 MEDIUM = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct,dtype=int8"
 LARGE = "hf:HuggingFaceTB/SmolLM3-3B,dtype=int8"
@@ -44,13 +43,9 @@ RUNS = {
     "things-360m": Run("things", [GUIDED, f"{GUIDED},planner=exact"], SMALL, 100),
     "things-1.7b": Run("things", [GUIDED], MEDIUM, 100),
     "things-1.7b-exact": Run("things", [f"{GUIDED},planner=exact"], MEDIUM, 100),
-    "lock-3b": Run("lock", [GUIDED], LARGE, 24),
-    "letters-3b": Run("wordle-letters", [GUIDED], LARGE, 24),
     "stated-3b": Run("wordle-themes", ["llm-prior,weights=stated"], LARGE, 16),
     "things-naive": Run("things", ["naive"], f"{LARGE},max_tokens=200", 8),
-    "things-paper": Run("things", ["llm-psrl"], f"{LARGE},max_tokens=300", 8),
-    "wordle-135m": Run("wordle", ["llm-prior"], TINY, 1000),
-    "themes-135m": Run("wordle-themes", ["llm-prior"], TINY, 1000),
+    "things-paper": Run("things", ["llm-psrl"], f"{LARGE},max_tokens=1500", 8),
 }
 
 

@@ -48,7 +48,7 @@ class Weighing:
 
 class Weight(BaseModel):
     option: str
-    weight: float = Field(ge=0, le=1e9)
+    weight: float = Field(ge=0)
 
 
 class Weights(BaseModel):
@@ -112,7 +112,7 @@ class Weigher:
                 raise fault("all_zero")
             if weighing.kind != "rivals" and weights.max() > 1:
                 raise fault("above_one")
-            return weights
+            return weights / weights.max() if weighing.kind == "rivals" else weights
 
         marks = {"options": list(options), "option": "", "reply_point": ""}
         question = Question(

@@ -35,6 +35,8 @@ async def test_a_comparison_is_set_up_run_opened_and_exported(open_app, cli):
         command = person.panel("command")
         await person.press("s", sees="✓ Complete 8 of 8 trials")
         await person.sees("mock, not a language model", "Mean cumulative regret")
+        # A table lays out its rows a frame later than the status line.
+        await person.until(lambda: person.text.count("4/4 ") == 2)
         table = person.text
 
         await person.press("enter", sees="Trial 4 regret")

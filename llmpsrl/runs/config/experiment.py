@@ -130,6 +130,11 @@ class Experiment(BaseModel, frozen=True):
             for first in range(start, stop, size):
                 yield range(first, min(first + size, stop))
 
+    def position_of(self, entry: Entry) -> int | None:
+        """Where this run has an entry of any run. Its label decides among identical ones."""
+        same = [at for at, each in enumerate(self.entries) if each.identity == entry.identity]
+        return min(same, key=lambda at: self.entries[at].label != entry.label, default=None)
+
     def prompts_of(self, entry: Entry) -> Prompts:
         named = (each for each in self.prompt_sets if each.name == entry.prompts)
         return next(named, self.prompt_sets[0]).prompts

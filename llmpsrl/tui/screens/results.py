@@ -196,12 +196,11 @@ class ResultsScreen(Page):
         if self.standings is None:
             return
         report = self.standings.report
-        identity = report.results[self.query_one(Table).cursor_row].entry.identity
+        chosen = report.results[self.query_one(Table).cursor_row].entry
         folder, entry = next(
             (file.parent, index)
             for file, experiment in zip(report.files, report.experiments, strict=True)
-            for index, entry in enumerate(experiment.entries)
-            if entry.identity == identity
+            if (index := experiment.position_of(chosen)) is not None
         )
         with self.reporting_errors():
             if (trial := await ask_trial(self.app, folder, entry)) is not None:

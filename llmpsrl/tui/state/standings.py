@@ -54,10 +54,10 @@ class Standings:
         columns["Tokens"] = [f"{bill.tokens:,}" for bill in bills]
         columns["Invalid"] = [f"{bill.invalid:,}" for bill in bills]
         columns["Cost"] = [wording.cost(bill) for bill in bills]
-        newest = {entry.identity: i for i, entry in enumerate(report.experiments[-1].entries)}
+        newest = report.experiments[-1]
         for result in results:
             _ = result.curve  # Computed and cached here, off the event loop.
-        return cls(report, columns, [newest.get(result.entry.identity) for result in results])
+        return cls(report, columns, [newest.position_of(result.entry) for result in results])
 
     def chart(self, width: int, height: int, *, dark: bool) -> list[Content]:
         """The curves, with upright bars at intervals for their 95% confidence bands."""
