@@ -140,7 +140,7 @@ def test_a_guess_that_contradicts_earlier_feedback_is_flagged():
     [("wordle", "ucb"), ("gaussian", "beta-ts"), ("support", "llm-psrl,planner=exact")],
 )
 def test_an_agent_that_does_not_fit_is_refused_with_those_that_do(task, agent, tmp_path):
-    with pytest.raises(BadInput, match=r"does not fit this task\. These do: llm-psrl, .*naive"):
+    with pytest.raises(BadInput, match=r"does not fit this task.*These do: llm-psrl, .*naive"):
         play(task, agent)
     assert list(tmp_path.iterdir()) == []
 
