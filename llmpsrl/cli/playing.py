@@ -44,9 +44,7 @@ class ProgressBars:
         self._experiment = experiment = run.experiment
         self._console = console(stderr=True)
         self._progress = bars_on(self._console)
-        self._trials: Counter[int] = Counter()
-        for (entry, _), count in run.store.finished().items():
-            self._trials[entry] += count
+        self._trials = run.store.finished_trials()
         self._episodes: list[dict[int, int]] = [{} for _ in experiment.entries]
         self._calls: Counter[int] = Counter()
         self._dollars: list[float | None] = [0.0] * len(experiment.entries)

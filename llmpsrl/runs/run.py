@@ -1,6 +1,5 @@
 """Start or resume a run, and play it."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
@@ -103,9 +102,7 @@ class Run:
         try:
             experiment = _extended(store.experiment(), trials, limits or {})
             notices = _try_cluster(cluster, experiment, (limits or {}).get("workers") or 1)
-            done = Counter[int]()
-            for (entry, _), count in store.finished().items():
-                done[entry] += count
+            done = store.finished_trials()
             if done.total() < experiment.trials * len(experiment.entries):
                 check_models(experiment)
                 experiment = continued(experiment, done, after_error=bool(store.meta(CODE_ERROR)))

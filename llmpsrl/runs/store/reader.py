@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -128,6 +129,13 @@ class RunReader:
         """The number of trials in each finished block, by its entry and its first trial."""
         rows = self._rows("SELECT entry, first, count FROM scores", read=_integers)
         return {(entry, first): count for entry, first, count in rows}
+
+    def finished_trials(self) -> Counter[int]:
+        """The number of finished trials of each entry."""
+        done = Counter[int]()
+        for (entry, _), count in self.finished().items():
+            done[entry] += count
+        return done
 
     def scores(self, entry: int, episodes: int) -> Scores:
         query = "SELECT count(*) FROM scores NOT INDEXED WHERE entry = ?"

@@ -2,7 +2,6 @@
 
 import math
 import shlex
-from collections import Counter
 from typing import NamedTuple
 
 from llmpsrl.core.errors import flag_of
@@ -25,10 +24,7 @@ class RemainingWork(NamedTuple):
 
 def cost_to_finish(run: RunReader) -> RemainingWork:
     """An estimate from the mean cost of the run's calls so far, if every episode is played."""
-    experiment, finished = run.experiment(), run.finished()
-    done: Counter[int] = Counter()
-    for (index, _), count in finished.items():
-        done[index] += count
+    experiment, finished, done = run.experiment(), run.finished(), run.finished_trials()
     spending = [row for row in run.spending() if row.calls]
     total, dollars, known = 0, 0.0, True
     for index, entry in enumerate(experiment.entries):
